@@ -1,0 +1,9 @@
+name: mcp-a2a-workbook
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  - python>=3.11,<3.15
+  - pip
+  - pip:
+      - -e .

@@ -1,0 +1,110 @@
+"""`check`: try an exercise's answer, and say what was expected and what came."""
+
+import runpy
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from html import escape
+from typing import Any
+
+from workbook import course, progress
+from workbook.deadline import Overdue, deadline
+from workbook.display import NO_MATHS
+from workbook.errors import WorkbookError, describe, first_cause
+
+Trial = Callable[..., Awaitable[None]]
+
+
+@dataclass(frozen=True)
+class Exercise:
+    trial: Trial
+    hint: str
+    seconds: float
+
+
+def exercise(hint: str, seconds: float = 20) -> Callable[[Trial], Exercise]:
+    """Mark a function in `notebooks/checks/` as the check of the exercise of the same name."""
+    return lambda trial: Exercise(trial, hint, seconds)
+
+
+class NotYet(Exception):
+    def __init__(self, step: str, expected: str, got: str, hint: str = "") -> None:
+        self.step = step
+        self.details = {"Expected": expected, "Got": got, "Hint": hint}
+
+
+def expect(step: str, got: Any, expected: Any, hint: str = "") -> None:
+    """Stop the check unless the two are equal. `step` says what was tried."""
+    if got != expected:
+        raise NotYet(step, repr(expected), repr(got), hint)
+
+
+def require(step: str, holds: object, expected: str, got: Any, hint: str = "") -> None:
+    """Stop the check unless `holds`. `expected` says in words what would have passed."""
+    if not holds:
+        raise NotYet(step, expected, repr(got), hint)
+
+
+@dataclass(frozen=True, repr=False)
+class Verdict:
+    passed: bool
+    headline: str
+    details: dict[str, str]
+
+    def __repr__(self) -> str:
+        return "\n".join([self.headline, *(f"{key}: {text}" for key, text in self.details.items())])
+
+    def _repr_html_(self) -> str:
+        colour = "46,160,67" if self.passed else "210,153,34"
+        rows = "".join(
+            f'<div style="margin-top:4px;padding-left:80px;white-space:pre-wrap">'
+            f'<span style="float:left;margin-left:-80px;color:#7d8590">{key} </span>'
+            + (escape(text) if key == "Hint" else f"<samp>{escape(text)}</samp>")
+            + "</div>"
+            for key, text in self.details.items()
+        )
+        return (
+            f'<div class="{NO_MATHS}" style="border-left:4px solid rgb({colour});padding:8px 12px;'
+            f'background-color:rgba({colour},0.1)"><b>{escape(self.headline)}</b>{rows}</div>'
+        )
+
+
+async def check(name: str, *answer: Any) -> Verdict:
+    """Try the learner's answer. A wrong one gives a verdict, and never raises."""
+    found = _find(name)
+    try:
+        async with deadline(found.seconds):
+            await found.trial(*answer)
+    except (Exception, BaseExceptionGroup, SystemExit, Overdue) as error:
+        failure = _explain(first_cause(error), found)
+        details = failure.details | {"Hint": failure.details["Hint"] or found.hint}
+        clipped = {key: _clip(course.shorten(text)) for key, text in details.items()}
+        return Verdict(False, f"Not yet: {failure.step}", clipped)
+    warning = progress.record(course.lesson_name(), name)
+    return Verdict(True, f"Passed: {name}", {"Note": warning} if warning else {})
+
+
+def _find(name: str) -> Exercise:
+    number = course.lesson_name().partition("_")[0]
+    module = course.root() / "notebooks" / "checks" / f"lesson_{number}.py"
+    if not module.is_file():
+        raise WorkbookError("No lesson is set up. Run the notebook's first cell.")
+    definitions = runpy.run_path(str(module))
+    exercises = {key: value for key, value in definitions.items() if isinstance(value, Exercise)}
+    if name not in exercises:
+        raise WorkbookError(f"This lesson has no exercise {name!r}. It has: {', '.join(exercises)}")
+    return exercises[name]
+
+
+def _explain(error: BaseException, found: Exercise) -> NotYet:
+    if isinstance(error, NotYet):
+        return error
+    if isinstance(error, Overdue):
+        hint = "Look for a loop that never ends, or a wait for something that never comes."
+        return NotYet(
+            "your answer did not finish", f"an end within {found.seconds:g} s", "none", hint
+        )
+    return NotYet("trying your answer raised an error", "no error", describe(error))
+
+
+def _clip(text: str) -> str:
+    return text if len(text) <= 1500 else f"{text[:500]}\n…\n{text[-1000:]}"

@@ -1,0 +1,48 @@
+"""The `workbook` command. Each subcommand is a module here, loaded only when it is used."""
+
+import argparse
+import sys
+from importlib import import_module
+from pathlib import Path
+
+from workbook.errors import WorkbookError, first_cause
+
+
+def parser() -> argparse.ArgumentParser:
+    top = argparse.ArgumentParser(prog="workbook", description="Learn MCP and A2A by running them.")
+    commands = top.add_subparsers(dest="command", required=True, metavar="COMMAND")
+
+    def add(name: str, summary: str) -> argparse.ArgumentParser:
+        return commands.add_parser(name, help=summary, description=summary)
+
+    lab = add("lab", "Open JupyterLab on lesson 00. Other options go to JupyterLab.")
+    lab.add_argument("folder", nargs="?", type=Path, help="where to lay the course out")
+
+    run = add("run", "Run a server or agent outside a notebook, with the chosen model.")
+    run.add_argument("script")
+    run.add_argument("args", nargs=argparse.REMAINDER)
+
+    fresh = add("fresh", "Put a clean copy of a lesson beside your own.")
+    fresh.add_argument("lesson", help="its number, such as 03")
+
+    add("doctor", "Check the installation, the model and the container engine.")
+    add("progress", "List the exercises that you have passed.")
+    return top
+
+
+def main() -> None:
+    options, extra = parser().parse_known_args()
+    arguments = vars(options)
+    command = arguments.pop("command")
+    if command == "lab":
+        arguments["jupyter_options"] = extra
+    elif extra:
+        parser().error(f"unrecognized arguments: {' '.join(extra)}")
+    try:
+        sys.exit(import_module(f"workbook.cli.{command}").main(**arguments))
+    except KeyboardInterrupt:
+        sys.exit(130)
+    except Exception as error:
+        if not isinstance(cause := first_cause(error), WorkbookError):
+            raise
+        sys.exit(str(cause))

@@ -1,0 +1,35 @@
+"""`workbook lab`: open JupyterLab on the first lesson."""
+
+import os
+import sys
+from pathlib import Path
+
+from workbook import course, layout
+
+DEFAULT_FOLDER = Path("mcp-a2a-course")
+
+
+def main(folder: Path | None, jupyter_options: list[str]) -> None:
+    from jupyterlab.labapp import LabApp
+
+    if folder is None:
+        folder = course.marked_folder(Path.cwd()) or layout.checkout() or DEFAULT_FOLDER
+    folder = folder.expanduser().resolve()
+    print(layout.lay_out(folder), flush=True)
+    os.chdir(folder)
+    os.environ["WORKBOOK_COURSE"] = str(folder)
+
+    defaults = {
+        "LabApp.default_url": f"/lab/tree/notebooks/{course.lessons()[0].name}",
+        "ServerApp.root_dir": str(folder),
+        "ServerApp.allow_root": "True",
+        "MappingKernelManager.transport_encryption": "auto",
+        "LabApp.news_url": "None",
+        "LabApp.check_for_updates_class": "jupyterlab.NeverCheckForUpdate",
+    }
+    has_screen = sys.platform != "linux" or {"DISPLAY", "WAYLAND_DISPLAY"} & os.environ.keys()
+    if not has_screen:
+        defaults["LabApp.open_browser"] = "False"
+    given = {option.lstrip("-").partition("=")[0] for option in jupyter_options}
+    ours = [f"--{name}={value}" for name, value in defaults.items() if name not in given]
+    LabApp.launch_instance([*ours, *jupyter_options])

@@ -1,0 +1,1 @@
+"""The model: a loopback server that speaks Gemini's API for whoever WORKBOOK_MODEL names."""

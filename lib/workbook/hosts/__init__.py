@@ -1,0 +1,1 @@
+"""What hosts share: config loading, connections to many servers, discovery, delegation, chat."""

@@ -1,0 +1,143 @@
+"""Servers as subprocesses: one for each name, on a port that stays the same."""
+
+import asyncio
+import os
+import socket
+import subprocess
+import threading
+import time
+from collections import defaultdict
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+
+from workbook import course, standby
+from workbook.errors import WorkbookError
+from workbook.lifeline import kill_tree
+
+LOOPBACK = "127.0.0.1"
+START_SECONDS = 60.0
+STOP_SECONDS = 5.0
+
+
+class Server:
+    """A launched server. Launching its name again puts a new process behind this same object."""
+
+    _process: subprocess.Popen[bytes]
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+        self.port = 0
+
+    @property
+    def url(self) -> str:
+        return f"http://{LOOPBACK}:{self.port}"
+
+    @property
+    def pid(self) -> int:
+        return self._process.pid
+
+    @property
+    def running(self) -> bool:
+        return self.port != 0 and self._process.poll() is None
+
+    @property
+    def log(self) -> str:
+        """The end of what the server has printed."""
+        return course.log_tail(self.name)
+
+    async def stop(self) -> None:
+        """Ask the server to shut down (SIGTERM), and kill it if it does not."""
+        self._process.terminate()
+        with suppress(subprocess.TimeoutExpired):
+            await asyncio.to_thread(self._process.wait, STOP_SECONDS)
+        self.kill()
+
+    def kill(self) -> None:
+        """End the server with no warning (SIGKILL), as a crash would."""
+        if self.running:
+            kill_tree(self.pid)
+            self._process.wait()
+
+    def __repr__(self) -> str:
+        return f"{self.name} is serving at {self.url}" if self.running else f"{self.name} stopped"
+
+    def _wait_until_listening(self, timeout: float) -> None:
+        deadline = time.monotonic() + timeout
+        while not _listening(self.port):
+            if not self.running:
+                raise WorkbookError(
+                    f"{self.name} exited with code {self._process.returncode} before it served.\n"
+                    + (
+                        course.log_tail(self.name, 25)
+                        or "It printed nothing. Does it end by running the server?"
+                    )
+                    + "\nCorrect it and launch it again."
+                )
+            if time.monotonic() > deadline:
+                self.kill()
+                raise WorkbookError(
+                    f"{self.name} did not listen on its port within {timeout:g} s, and was "
+                    'stopped. It must serve on int(os.environ["PORT"]). If it is only slow, give '
+                    f"launch a larger timeout.\n{course.log_tail(self.name, 10)}"
+                )
+            time.sleep(0.003)
+
+
+launched: dict[str, Server] = {}
+_starting: defaultdict[str, threading.Lock] = defaultdict(threading.Lock)
+
+
+async def launch(
+    script: str | Path,
+    *args: str,
+    name: str | None = None,
+    env: Mapping[str, str | Path] | None = None,
+    timeout: float = START_SECONDS,
+    watch: bool = True,
+) -> Server:
+    """Run a Python server on a free port, given to it as PORT, and return once it listens.
+
+    `name` defaults to the file's. With `watch=False` the wire view leaves out requests to it.
+    """
+    return await asyncio.to_thread(
+        start, script, *args, name=name, env=env, timeout=timeout, watch=watch
+    )
+
+
+def start(
+    script: str | Path,
+    *args: str,
+    name: str | None = None,
+    env: Mapping[str, str | Path] | None = None,
+    timeout: float = START_SECONDS,
+    watch: bool = True,
+) -> Server:
+    """`launch`, for callers that cannot await."""
+    path = course.find(script)
+    name = name or path.stem
+    settings = {key: str(value) for key, value in (env or {}).items()}
+    environment = {**os.environ, "HOST": LOOPBACK, "COLUMNS": "200", **settings}  # unwrapped logs
+    with _starting[name]:
+        server = launched.setdefault(name, Server(name))
+        server.kill()
+        port = server.port if server.port and not _listening(server.port) else _free_port()
+        log = course.log_file(name)
+        log.write_bytes(b"")
+        job = standby.Job(str(path), list(map(str, args)), name, port, str(log), watch)
+        server._process, server.port = standby.run(job, environment), port
+        server._wait_until_listening(timeout)
+    standby.prepare_next(server._process, environment)
+    return server
+
+
+def _free_port() -> int:
+    with socket.socket() as probe:
+        probe.bind((LOOPBACK, 0))
+        return int(probe.getsockname()[1])
+
+
+def _listening(port: int) -> bool:
+    with socket.socket() as probe:
+        probe.settimeout(0.05)  # Windows takes seconds to refuse a connection
+        return probe.connect_ex((LOOPBACK, port)) == 0

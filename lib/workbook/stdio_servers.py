@@ -1,0 +1,47 @@
+"""Parameters with which any MCP client starts a stdio server that the wire view can see."""
+
+import os
+import sys
+from collections.abc import Mapping
+from pathlib import Path
+
+from mcp import StdioServerParameters
+
+from workbook import course
+from workbook.traffic import capture
+
+RELAY = ["-P", "-m", "workbook.traffic.relay"]
+
+
+def stdio(
+    script: str | Path,
+    *args: str,
+    name: str | None = None,
+    env: Mapping[str, str | Path] | None = None,
+) -> StdioServerParameters:
+    """Parameters for a Python server file. The server inherits no variables but those in `env`."""
+    path = course.find(script)
+    settings = {key: str(value) for key, value in (env or {}).items()}
+    plain = StdioServerParameters(command=sys.executable, args=[str(path), *args], env=settings)
+    return tapped(plain, name or path.stem)
+
+
+def tapped(server: StdioServerParameters, name: str) -> StdioServerParameters:
+    """The same server behind a relay that copies each line to the wire log.
+
+    Outside a lesson there is no wire log, and the parameters come back as they are.
+    """
+    folder = os.environ.get(capture.FOLDER)
+    if not folder:
+        return server
+    relay = [*RELAY, name, capture.caller(), folder, str(course.log_file(name))]
+    return server.model_copy(
+        update={"command": sys.executable, "args": [*relay, server.command, *server.args]}
+    )
+
+
+def last_words(server: StdioServerParameters) -> str:
+    """The end of what a tapped server wrote to stderr."""
+    return (
+        course.log_tail(server.args[len(RELAY)], 25) if server.args[: len(RELAY)] == RELAY else ""
+    )

@@ -1,0 +1,121 @@
+"""Draw messages as a sequence diagram whose arrows open.
+
+It is plain HTML with inline styles, because JupyterLab removes style sheets, scripts and SVG from
+a notebook that it does not trust yet. Colours are mid-tones that suit both themes.
+"""
+
+import json
+import re
+from collections.abc import Sequence
+from html import escape
+
+from workbook import course
+from workbook.display import NO_MATHS
+from workbook.traffic.labels import label
+from workbook.traffic.messages import Message
+
+ROWS = 60
+DETAIL_LENGTH = 5000
+GREY = "#7d8590"
+COLOURS = {"MCP": "#2f81f7", "A2A": "#a05ce6", "model": "#c27c0e", "HTTP": GREY, "error": "#e5484d"}
+MONO = "font-family:Menlo,Consolas,monospace;font-size:12px"
+JSON_STRING = re.compile(r'("(?:[^"\\\n]|\\.)*")(:?)')
+
+
+def as_text(messages: Sequence[Message]) -> str:
+    lines = []
+    for number, message in _visible(messages):
+        title, gist, _ = label(message)
+        lines.append(f"{number:2} {message.sender} → {message.receiver}: {title} {gist}".rstrip())
+    return course.shorten("\n".join(lines))
+
+
+def as_html(messages: Sequence[Message]) -> str:
+    visible = _visible(messages)
+    names = list(dict.fromkeys(name for _, m in visible for name in (m.sender, m.receiver)))
+    last = 88 if len(names) == 2 else 90 if len(names) > 4 else 80
+    lanes = {name: 10 + (last - 10) * i / max(len(names) - 1, 1) for i, name in enumerate(names)}
+    rows = [_row(number, message, lanes) for number, message in visible]
+    if len(messages) > ROWS:
+        gap = f"{len(messages) - ROWS:,} more messages: slice the result, or use wire(only=...)"
+        rows.insert(ROWS // 2, f'<div style="text-align:center;padding:12px"><i>{gap}</i></div>')
+    kinds = dict.fromkeys(label(message).kind for _, message in visible)
+    legend = "".join(
+        f'<span style="color:{COLOURS[kind]}">● {kind}</span> &nbsp; ' for kind in kinds
+    )
+    return (
+        f'<div class="{NO_MATHS}" style="max-width:980px;padding:12px;line-height:18px;'
+        'border:1px solid rgba(125,133,144,0.3);border-radius:8px">'
+        '<div style="position:relative;padding:36px 0 12px 0">'
+        + "".join(_lane(name, place, len(names)) for name, place in lanes.items())
+        + "".join(rows)
+        + f'</div><div style="margin-top:8px;font-size:12px;color:{GREY}">{legend}'
+        "Dashed arrows are replies. Click an arrow to read its message.</div></div>"
+    )
+
+
+def detail(message: Message, length: int = DETAIL_LENGTH) -> str:
+    """The start line, headers and body, with JSON indented."""
+    head = [message.line, *(f"{name}: {value}" for name, value in message.headers.items())]
+    body = message.text
+    if message.body is not None:
+        body = json.dumps(message.body, indent=2, ensure_ascii=False)
+        if message.is_event:
+            fields = [line for line in message.text.split("\n") if not line.startswith("data:")]
+            body = "\n".join([*fields, f"data: {body}"])
+    if len(body) > length:
+        body = f"{body[:length]}\n… cut here; the message has {message.size:,} bytes"
+    return course.shorten("\n\n".join(filter(None, ["\n".join(head).strip(), body])))
+
+
+def panel(text: str) -> str:
+    pieces = JSON_STRING.split(text)
+    coloured = escape(pieces[0], quote=False)
+    for string, colon, after in zip(pieces[1::3], pieces[2::3], pieces[3::3], strict=True):
+        string, after = escape(string, quote=False), escape(after, quote=False)
+        coloured += (string if colon else f'<span style="color:#9ece6a">{string}</span>') + colon
+        coloured += after
+    return (
+        f'<div class="{NO_MATHS}" style="{MONO};position:relative;white-space:pre-wrap;'
+        "word-wrap:break-word;margin:8px 0;padding:10px 14px;border-radius:6px;"
+        f'background-color:#1c2230;color:#d5dcec">{coloured}</div>'
+    )
+
+
+def _visible(messages: Sequence[Message]) -> list[tuple[int, Message]]:
+    numbered = list(enumerate(messages))
+    return numbered if len(numbered) <= ROWS else numbered[: ROWS // 2] + numbered[-ROWS // 2 :]
+
+
+def _lane(name: str, place: float, count: int) -> str:
+    width = min(16, 80 / count)
+    return (
+        f'<div style="position:absolute;top:28px;bottom:0;left:{place:.1f}%;'
+        'border-left:1px solid rgba(125,133,144,0.4)"></div>'
+        f'<div style="position:absolute;top:0;left:{place - width / 2:.1f}%;width:{width:.1f}%;'
+        "line-height:28px;text-align:center;font-weight:bold;font-size:13px;border-radius:6px;"
+        "overflow:hidden;white-space:nowrap;text-overflow:ellipsis;"
+        f'background-color:rgba(125,133,144,0.2)">{escape(name)}</div>'
+    )
+
+
+def _row(number: int, message: Message, lanes: dict[str, float]) -> str:
+    title, gist, kind = label(message)
+    colour = COLOURS[kind]
+    start, end = lanes[message.sender], lanes[message.receiver]
+    left, width = min(start, end), abs(end - start)
+    tip, base = ("right", "left") if end > start else ("left", "right")
+    return (
+        '<details><summary style="display:block;position:relative;cursor:pointer;padding:5px 0">'
+        f'<span style="position:absolute;left:0;top:12px;font-size:11px;color:{GREY}">{number}'
+        # Viewers that drop inline styles show this in place of the arrow.
+        f'<span style="display:none"> {escape(message.sender)} → {escape(message.receiver)} </span>'
+        f'</span><span style="{MONO};display:block;margin-left:{left:.1f}%;padding-left:14px;'
+        'white-space:nowrap;overflow:hidden;text-overflow:ellipsis">'
+        f'<b style="color:{colour}">{escape(title)}</b> {escape(course.shorten(gist))}</span>'
+        f'<span style="display:block;position:relative;margin-left:{left:.1f}%;width:{width:.1f}%;'
+        f'border-top:2px {"dashed" if message.request else "solid"} {colour}">'
+        f'<span style="position:absolute;{tip}:0;top:-6px;border-top:5px solid transparent;'
+        f'border-bottom:5px solid transparent;border-{base}:9px solid {colour}"></span></span>'
+        f"</summary>{panel(detail(message))}</details>"
+    )

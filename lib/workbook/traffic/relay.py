@@ -1,0 +1,65 @@
+"""Stand between a client and its stdio server, and copy each line to the wire log."""
+
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import threading
+from contextlib import suppress
+
+from workbook.traffic import capture
+
+GRACE_SECONDS = 1.5  # less than the two seconds after which the SDK's client kills the relay
+
+
+def copy_lines(source: int, target: int, sender: str, receiver: str) -> None:
+    link = f"stdio {os.getpid()}"
+    line = capture.Body()
+    with suppress(OSError), open(target, "wb", closefd=False) as output:
+        while chunk := os.read(source, 1 << 16):
+            *ends, rest = chunk.split(b"\n")
+            for end in ends:  # logged first, so that the log never shows an effect before its cause
+                line.add(end)
+                capture.message(sender, receiver, link, line)
+                line = capture.Body()
+            line.add(rest)
+            output.write(chunk)
+            output.flush()
+
+
+def main(name: str, caller: str, folder: str, log: str, program: str, *args: str) -> int:
+    with open(log, "w", encoding="utf-8") as stderr:
+        try:
+            server = subprocess.Popen(
+                [shutil.which(program) or program, *args],  # on Windows, npx is npx.cmd
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=stderr,
+                env={"COLUMNS": "200", **os.environ},  # unwrapped logs
+            )
+        except OSError as error:
+            print(f"Could not run {program}: {error.strerror}", file=stderr)
+            return 127
+    os.environ[capture.FOLDER] = folder
+    requests, replies = server.stdin, server.stdout
+    assert requests and replies
+
+    def serve_client() -> None:
+        copy_lines(0, requests.fileno(), caller, name)
+        requests.close()
+        try:
+            server.wait(GRACE_SECONDS)
+        except subprocess.TimeoutExpired:
+            from workbook.lifeline import kill_tree  # psutil would slow every start
+
+            kill_tree(server.pid)
+
+    signal.signal(signal.SIGTERM, lambda *_: server.terminate())
+    threading.Thread(target=serve_client, daemon=True).start()
+    copy_lines(replies.fileno(), 1, name, caller)
+    return server.wait()
+
+
+if __name__ == "__main__":
+    sys.exit(main(*sys.argv[1:]))

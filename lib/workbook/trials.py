@@ -1,0 +1,25 @@
+"""Steps that many checks share."""
+
+from typing import Any
+
+from workbook.checking import require
+
+
+def text_of(result: Any) -> str:
+    """The text blocks of an MCP tool's result."""
+    return "\n".join(block.text for block in result.content if block.type == "text")
+
+
+async def offered(client: Any, name: str) -> Any:
+    """The tool of this name. The check stops if the server does not list it."""
+    tools = {tool.name: tool for tool in (await client.list_tools()).tools}
+    require("the server lacks a tool", name in tools, f"a tool named {name}", list(tools))
+    return tools[name]
+
+
+async def called(client: Any, tool: str, /, **arguments: Any) -> Any:
+    """The result of a call. The check stops if the call fails."""
+    result = await client.call_tool(tool, arguments)
+    listed = ", ".join(f"{name}={value!r}" for name, value in arguments.items())
+    require(f"{tool}({listed}) failed", not result.is_error, "a result", text_of(result))
+    return result

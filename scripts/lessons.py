@@ -1,0 +1,184 @@
+"""Run lessons: for their committed outputs, for their recordings, and for the tests.
+
+python scripts/lessons.py record [NN ...]    record what is missing, drop what is unused
+python scripts/lessons.py outputs [NN ...]   run on replay and save the outputs
+"""
+
+import argparse
+import os
+import re
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from copy import deepcopy
+from pathlib import Path
+from unittest.mock import patch
+
+import nbformat
+from nbformat import NotebookNode
+from nbformat.v4 import new_code_cell, new_notebook
+from nbmake.nb_run import NotebookRun
+
+from workbook import course
+from workbook.gateway.misses import MISS
+
+SOLUTION = re.compile(
+    r"<summary>Solution</summary>\s*```python\n(.*?)\n```\s*</details>", re.DOTALL
+)
+VARIATION = re.compile(r"^# (prompts? = .*)$", re.MULTILINE)
+KERNEL_START = "import workbook.kernel; workbook.kernel.show_real_errors(get_ipython())"
+NOISE = re.compile(r"\w+Warning\b|ipykernel_\d|Traceback \(most recent call last\)")
+
+
+class LessonFailed(Exception):
+    pass
+
+
+def read(path: Path) -> NotebookNode:
+    notebook: NotebookNode = nbformat.read(path, as_version=4)
+    return notebook
+
+
+def tags(cell: NotebookNode) -> list[str]:
+    return list(cell.metadata.get("tags", []))
+
+
+def exam(lesson: NotebookNode) -> NotebookNode:
+    """The lesson with each cell twice, each variation tried, each exercise failed and solved."""
+    notebook: NotebookNode = new_notebook(cells=list(_exam_cells(lesson)), metadata=lesson.metadata)
+    return notebook
+
+
+def _exam_cells(lesson: NotebookNode) -> Iterator[NotebookNode]:
+    def code(source: str, *cell_tags: str) -> NotebookNode:
+        cell: NotebookNode = new_code_cell(source, metadata={"tags": list(cell_tags)})
+        return cell
+
+    cells = iter(lesson.cells)
+    for cell in cells:
+        if "exercise" in tags(cell):
+            check, folded = next(cells), next(cells)
+            solution = SOLUTION.search(folded.source)
+            if not solution or "await check(" not in check.source or "Hint" not in folded.source:
+                raise LessonFailed(f"No check, hint and solution follow:\n{cell.source}")
+            yield from (code(cell.source), code(check.source, "must-fail"))
+            yield from (code(solution[1]), code(solution[1]))
+            yield from (code(check.source, "must-pass"), code(check.source, "must-pass"))
+            yield code(cell.source)  # the rest of the lesson must not need the answer
+        elif cell.cell_type == "code":
+            for line in VARIATION.findall(cell.source):
+                before, _, after = cell.source.partition(f"# {line}")
+                yield code(before + line + after, *tags(cell))
+            yield from (code(cell.source, *tags(cell)), code(cell.source, *tags(cell)))
+
+
+def kernel_settings(folder: Path) -> dict[str, str]:
+    """Variables that keep a kernel away from the learner's work, keys and IPython profile."""
+    startup = folder / "ipython" / "profile_default" / "startup"
+    startup.mkdir(parents=True, exist_ok=True)
+    (startup / "errors.py").write_text(KERNEL_START, encoding="utf-8")
+    return {
+        "IPYTHONDIR": str(folder / "ipython"),
+        "WORKBOOK_COURSE": str(course.root()),
+        "WORKBOOK_WORK": str(folder / "work"),
+        "WORKBOOK_MODEL": "replay",
+    }
+
+
+def run(notebook: NotebookNode, timeout: int = 180, **variables: str) -> NotebookNode:
+    """Run a notebook under nbmake in a fresh kernel, and return it with its outputs."""
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
+        folder = Path(scratch).resolve()
+        nbformat.write(notebook, folder / "lesson.ipynb")
+        with patch.dict(os.environ, kernel_settings(folder) | variables):
+            result = NotebookRun(folder / "lesson.ipynb", timeout).execute()
+    if result.error:
+        raise LessonFailed(result.error.trace)
+    done: NotebookNode = result.nb
+    for cell in done.cells:
+        if cell.cell_type == "code" and (fault := _fault(cell)):
+            raise LessonFailed(f"{fault}:\n{cell.source}\n\n{printed(cell)}")
+    return done
+
+
+def printed(cell: NotebookNode) -> str:
+    return "\n".join(
+        output.get("text")
+        or "\n".join(output.get("traceback", []))
+        or output.get("data", {}).get("text/plain", "")
+        for output in cell.outputs
+    )
+
+
+def _fault(cell: NotebookNode) -> str | None:
+    text = printed(cell)
+    raised = any(output.output_type == "error" for output in cell.outputs)
+    noisy = NOISE.search(text) or any(output.get("name") == "stderr" for output in cell.outputs)
+    faults = {
+        "This cell never ran": cell.execution_count is None,
+        "This cell should raise an error": "raises-exception" in tags(cell) and not raised,
+        "The starter passes its check": "must-fail" in tags(cell) and "Not yet: " not in text,
+        "The solution fails its check": "must-pass" in tags(cell) and "Passed: " not in text,
+        "This cell met a replay miss": MISS in text and "miss" not in tags(cell),
+        "This cell's output is noisy": noisy and not {"noisy", "miss"} & {*tags(cell)},
+    }
+    return next((fault for fault, found in faults.items() if found), None)
+
+
+def record(path: Path) -> None:
+    started = time.time() - 1
+    notebook = read(path)
+    notebook.cells = [cell for cell in notebook.cells if "miss" not in tags(cell)]
+    model = os.environ.get("WORKBOOK_MODEL", "local")
+    if model.startswith(("replay", "gemini")):
+        raise LessonFailed(
+            "Recording needs WORKBOOK_MODEL to be local, openai:NAME or ollama:NAME."
+        )
+    run(exam(notebook), timeout=3600, WORKBOOK_MODEL=model, WORKBOOK_RECORD="1")
+    for recording in (course.root() / "data" / "recordings" / path.stem).glob("*.json"):
+        if recording.stat().st_mtime < started:  # the gateway saves each one that it uses again
+            recording.unlink()
+
+
+def outputs(path: Path) -> None:
+    notebook = read(path)
+    for cell, done in zip(notebook.cells, run(deepcopy(notebook)).cells, strict=True):
+        if cell.cell_type == "code":
+            cell.outputs, cell.execution_count = _merge_streams(done.outputs), done.execution_count
+    with path.open("w", encoding="utf-8", newline="\n") as file:
+        nbformat.write(notebook, file)
+
+
+def _merge_streams(cell_outputs: list[NotebookNode]) -> list[NotebookNode]:
+    """Join the pieces in which printed text arrived, as JupyterLab does."""
+    merged: list[NotebookNode] = []
+    for output in cell_outputs:
+        if merged and output.output_type == "stream" and merged[-1].get("name") == output.name:
+            merged[-1].text += output.text
+        else:
+            merged.append(output)
+    return merged
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawTextHelpFormatter
+    )
+    parser.add_argument("job", choices=["record", "outputs"])
+    parser.add_argument("numbers", nargs="*", help="lessons to run; all by default")
+    options = parser.parse_args()
+    paths = [path for path in course.lessons() if path.name.startswith((*options.numbers,) or "")]
+    if not paths:
+        sys.exit(f"No lesson matches {options.numbers}.")
+    for path in paths:
+        started = time.perf_counter()
+        try:
+            {"record": record, "outputs": outputs}[options.job](path)
+        except LessonFailed as failure:
+            sys.exit(f"{path.stem}: {failure}")
+        print(f"{path.stem}: {time.perf_counter() - started:.1f} s", flush=True)
+
+
+if __name__ == "__main__":
+    main()
