@@ -73,8 +73,8 @@ async def _answer_to_form(fields: dict[str, Any], callback: Any) -> Any:
     @server.tool()
     def enrol(details: Annotated[Any, Resolve(ask)]) -> None: ...
 
-    async def watched(context: Any, question: Any) -> Any:
-        answers.append(await callback(context, question))
+    async def watched(context: Any, params: Any) -> Any:
+        answers.append(await callback(context, params))
         return answers[-1]
 
     async with Client(server, elicitation_callback=watched) as client:

@@ -22,6 +22,20 @@ def parser() -> argparse.ArgumentParser:
     run.add_argument("script")
     run.add_argument("args", nargs=argparse.REMAINDER)
 
+    tools = add("tools", "Connect to every server in an MCP config and list the tools.")
+    tools.add_argument("config", type=Path)
+
+    agents = add("agents", "List the agents in a registry, and those that cannot be reached.")
+    agents.add_argument("registry", type=Path)
+
+    chat = add("chat", "Chat in the terminal, with MCP tools or an A2A agent. Reads piped input.")
+    partner = chat.add_mutually_exclusive_group(required=True)
+    partner.add_argument("--config", type=Path, help="an MCP config")
+    partner.add_argument("--agent", metavar="URL", help="an A2A agent")
+
+    add("app", "Serve the Streamlit chat app.")
+    add("capstone", "Start the host agent with all of its agents and servers. Ctrl-C ends them.")
+
     fresh = add("fresh", "Put a clean copy of a lesson beside your own.")
     fresh.add_argument("lesson", help="its number, such as 03")
 

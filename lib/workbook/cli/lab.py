@@ -24,8 +24,7 @@ def main(folder: Path | None, jupyter_options: list[str]) -> None:
         "ServerApp.root_dir": str(folder),
         "ServerApp.allow_root": "True",
         "MappingKernelManager.transport_encryption": "auto",
-        "LabApp.news_url": "None",
-        "LabApp.check_for_updates_class": "jupyterlab.NeverCheckForUpdate",
+        "LabApp.app_settings_dir": str(Path(__file__).with_name("lab_settings")),
     }
     has_screen = sys.platform != "linux" or {"DISPLAY", "WAYLAND_DISPLAY"} & os.environ.keys()
     if not has_screen:

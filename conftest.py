@@ -1,0 +1,41 @@
+import os
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from unittest.mock import patch
+
+import pytest
+
+from lessons import kernel_settings
+from workbook import processes, setup
+
+LEARNERS_OWN = ("GOOGLE_API_KEY", "GEMINI_API_KEY", "OPENAI_API_KEY", "WORKBOOK_RECORD")
+
+
+@pytest.fixture
+def anyio_backend():
+    return "asyncio"
+
+
+def pytest_configure(config):
+    """Set here, not in a fixture, so that it also holds for `pytest --nbmake`."""
+    scratch = TemporaryDirectory(ignore_cleanup_errors=True)
+    config.add_cleanup(scratch.cleanup)
+    for name in LEARNERS_OWN:
+        os.environ.pop(name, None)
+    os.environ.update(kernel_settings(Path(scratch.name).resolve()))
+
+
+@pytest.fixture(autouse=True)
+def _own_environment():
+    with patch.dict(os.environ):
+        yield
+
+
+@pytest.fixture
+def lesson(tmp_path):
+    """The set-up call, on replay, with a work folder of its own. Ends what the test launched."""
+    os.environ.update(WORKBOOK_WORK=str(tmp_path / "work"), WORKBOOK_STANDBY="off")
+    earlier = set(processes.launched)
+    yield setup("test")
+    for name in set(processes.launched) - earlier:
+        processes.launched.pop(name).kill()
