@@ -1,0 +1,43 @@
+"""An A2A agent that tells the time, with no A2A SDK and no model."""
+
+import os
+import re
+from datetime import UTC, datetime
+from zoneinfo import ZoneInfo, available_timezones
+
+from server_by_hand import serve
+
+ABOUT = {
+    "name": "time_by_hand",
+    "description": "Tells the current time, in UTC or in a city.",
+    "skills": [
+        {
+            "id": "tell_time",
+            "name": "Tell the time",
+            "description": "Gives the time in a city that has a time zone named after it.",
+            "tags": ["time", "clock"],
+            "examples": ["What time is it?", "What time is it in Tokyo?"],
+        }
+    ],
+}
+ZONES = {
+    zone.rpartition("/")[2].replace("_", " "): zone
+    for zone in sorted(available_timezones())
+    if "/" in zone and not zone.startswith(("Etc/", "US/", "Canada/", "Brazil/"))
+}
+
+
+def now() -> datetime:
+    fixed = os.environ.get("FIXED_TIME")
+    return datetime.fromisoformat(fixed) if fixed else datetime.now(UTC)
+
+
+async def tell_time(text: str, context_id: str) -> str:
+    words = " ".join(re.findall(r"[\w-]+", text.lower()))
+    named = [city for city in ZONES if f" in {city.lower()} " in f" {words} "]
+    city = max(named, key=len, default="UTC")  # Bahia Banderas, not Bahia
+    return f"It is {now().astimezone(ZoneInfo(ZONES.get(city, 'UTC'))):%H:%M} in {city}."
+
+
+if __name__ == "__main__":
+    serve(ABOUT, tell_time)
