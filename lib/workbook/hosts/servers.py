@@ -1,0 +1,167 @@
+"""Every server of a config, connected together, and their tools under one set of names."""
+
+import asyncio
+import json
+import math
+import os
+import re
+from collections import Counter
+from collections.abc import Collection
+from dataclasses import dataclass
+from itertools import count
+from typing import Any, Self
+
+from mcp.types import CallToolResult, ContentBlock, TextResourceContents, Tool
+
+from workbook.errors import WorkbookError
+from workbook.hosts.config import Config
+from workbook.hosts.events import ToolResult
+from workbook.hosts.servers_link import ServerLink
+
+CONNECT_SECONDS = 30.0
+TOOL_SECONDS = 120.0
+LONGEST_RESULT = 100_000
+LONGEST_NAME = 64
+
+
+@dataclass(frozen=True)
+class PooledTool:
+    name: str
+    """Unique in the pool, and legal for Gemini and OpenAI. The server's own is `tool.name`."""
+    server: str
+    tool: Tool
+
+
+class ServerPool:
+    """Use `async with`, or `await connect()` and `await close()` from any tasks of one loop.
+
+    `reserved` are names that the host's own tools have taken.
+    """
+
+    def __init__(
+        self,
+        config: Config,
+        *,
+        connect_timeout: float | None = None,
+        tool_timeout: float | None = None,
+        reserved: Collection[str] = (),
+    ) -> None:
+        limits = (
+            connect_timeout or _seconds("WORKBOOK_CONNECT_TIMEOUT", CONNECT_SECONDS),
+            tool_timeout or _seconds("WORKBOOK_TOOL_TIMEOUT", TOOL_SECONDS),
+        )
+        self.tools: dict[str, PooledTool] = {}
+        self._links = {name: ServerLink(entry, *limits) for name, entry in config.servers.items()}
+        self._reserved = reserved
+        self._open = False
+
+    async def connect(self) -> Self:
+        """Connect to each server that is not connected. One that fails goes into `failures`."""
+        await asyncio.gather(*(link.open() for link in self._links.values()))
+        offered = [
+            (name, tool)
+            for name, link in self._links.items()
+            for tool in link.tools
+            if link.entry.offers(tool.name)
+        ]
+        self.tools, self._open = _named(offered, self._reserved), True
+        return self
+
+    async def close(self) -> None:
+        self._open = False
+        await asyncio.gather(*(link.close() for link in self._links.values()))
+
+    async def __aenter__(self) -> Self:
+        try:
+            return await self.connect()
+        except asyncio.CancelledError:
+            await self.close()
+            raise
+
+    async def __aexit__(self, *error: object) -> None:
+        await self.close()
+
+    @property
+    def failures(self) -> dict[str, str]:
+        """Why each server that is down is down."""
+        return {name: link.failure for name, link in self._links.items() if link.failure}
+
+    def status(self) -> list[dict[str, Any]]:
+        counts = Counter(each.server for each in self.tools.values())
+        return [
+            {
+                "server": name,
+                "transport": link.transport,
+                "tools": counts[name],
+                "state": link.failure or ("connected" if self._open else "closed"),
+            }
+            for name, link in self._links.items()
+        ]
+
+    async def call(self, name: str, arguments: dict[str, Any] | None = None) -> ToolResult:
+        """Any fault of the tool or its server is a failed result, for a model to read."""
+        if not self._open:
+            raise WorkbookError("This pool of servers is closed. Connect it again.")
+        if not (found := self.tools.get(name)):
+            known = ", ".join(list(self.tools)[:50]) or "none"
+            return ToolResult(name, f"There is no tool {name}. The tools are: {known}.", True)
+        try:
+            result = await self._links[found.server].call(found.tool.name, arguments or {})
+        except WorkbookError as error:
+            return ToolResult(name, str(error), True)
+        return ToolResult(name, _text(result), result.is_error)
+
+    def __repr__(self) -> str:
+        working = len(self._links) - len(self.failures) if self._open else 0
+        return f"{working} of {len(self._links)} servers connected, {len(self.tools)} tools"
+
+
+def _named(offered: list[tuple[str, Tool]], reserved: Collection[str]) -> dict[str, PooledTool]:
+    """A tool keeps its name unless another wants it too. Then each becomes server__tool."""
+    wanted = Counter([*reserved, *(_legal(tool.name) for _, tool in offered)])
+    named: dict[str, PooledTool] = {}
+    for server, tool in offered:
+        name = _legal(tool.name)
+        if wanted[name] > 1:
+            name = stem = _legal(f"{server[:20]}__{tool.name}")
+            numbers = count(2)
+            while name in named or name in wanted:
+                name = f"{stem[: LONGEST_NAME - 8]}_{next(numbers)}"
+        named[name] = PooledTool(name, server, tool)
+    return named
+
+
+def _legal(name: str) -> str:
+    name = re.sub(r"[^A-Za-z0-9_-]", "_", name)
+    return (name if re.match(r"[A-Za-z_]", name) else f"_{name}")[:LONGEST_NAME]
+
+
+def _text(result: CallToolResult) -> str:
+    text = "\n".join(map(_block_text, result.content))
+    if not text and result.structured_content is not None:
+        text = json.dumps(result.structured_content, ensure_ascii=False)
+    if len(text) > LONGEST_RESULT:
+        return f"{text[:LONGEST_RESULT]}\n[Result cut at {LONGEST_RESULT:,} characters.]"
+    return text or "The tool returned nothing."
+
+
+def _block_text(block: ContentBlock) -> str:
+    if block.type == "text":
+        return block.text
+    if block.type == "resource_link":
+        return f"[A link to {block.uri}]"
+    if block.type != "resource":
+        return f"[{block.mime_type} content, not shown]"
+    if isinstance(block.resource, TextResourceContents):
+        return block.resource.text
+    return f"[The binary resource {block.resource.uri}, not shown]"
+
+
+def _seconds(setting: str, default: float) -> float:
+    value = os.environ.get(setting) or default
+    try:
+        if 0 < float(value) < math.inf:
+            return float(value)
+    except ValueError:
+        pass
+    raise WorkbookError(f"{setting} is {value!r}. Set it to a number of seconds above 0.")

@@ -1,0 +1,195 @@
+"""A lasting connection to one server of a config, over whichever transport it uses."""
+
+import asyncio
+import ipaddress
+import math
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from typing import Any
+from urllib.parse import urlsplit
+
+import anyio
+import httpx2
+from mcp import Client, StdioServerParameters
+from mcp.client.sse import sse_client
+from mcp.client.stdio import stdio_client
+from mcp.client.streamable_http import streamable_http_client
+from mcp.shared.exceptions import ConnectionClosedError, SessionNotFoundError
+from mcp.types import CallToolResult, Tool
+
+from workbook import course
+from workbook.errors import WorkbookError, describe, first_cause
+from workbook.holding import Held, hold
+from workbook.hosts.config_entries import ServerEntry, Transport
+from workbook.stdio_servers import tapped
+from workbook.traffic.masking import mask
+
+MOST_TOOLS = 10_000
+LARGEST_EVENT = 20_000_000  # the SDK's 1 MB is less than a list of a thousand tools can take
+WRONG_ENDPOINT = (400, 404, 405)  # the specification's cue to try the older transport
+
+
+class ServerLink:
+    """Connects on `open`, and again on the call after the one that found its server gone."""
+
+    def __init__(self, entry: ServerEntry, connect_timeout: float, tool_timeout: float) -> None:
+        self.entry = entry
+        self.transport: Transport = entry.transport or "streamable-http"
+        self.tools: list[Tool] = []
+        self.failure: str | None = None
+        self._connect_timeout, self._tool_timeout = connect_timeout, tool_timeout
+        self._held: Held[Client] | None = None
+        self._opening = asyncio.Lock()
+        self._status = 0
+
+    async def open(self) -> Held[Client] | None:
+        """The connection, or None with the cause in `failure`."""
+        async with self._opening:
+            if not (self._held and self._held.open):
+                try:
+                    self._held, self.failure = await self._connect(), None
+                except Exception as error:
+                    self._held, self.failure = None, self._explain(error)
+            return self._held
+
+    async def close(self) -> None:
+        async with self._opening:
+            if self._held:
+                await self._held.close()
+
+    async def call(self, tool: str, arguments: dict[str, Any]) -> CallToolResult:
+        try:
+            try:
+                return await self._call(tool, arguments)
+            except SessionNotFoundError:  # a restarted server refused it unread: safe to repeat
+                return await self._call(tool, arguments)
+        except TimeoutError:
+            cause = f"no answer in {self._tool_timeout:g} s, the limit in WORKBOOK_TOOL_TIMEOUT."
+        except ConnectionClosedError:
+            cause = "the connection was lost. The next call will try to connect again."
+        except Exception as error:
+            cause = mask(describe(error))
+        raise WorkbookError(f"The server {self.entry.name} failed: {cause}")
+
+    async def _call(self, tool: str, arguments: dict[str, Any]) -> CallToolResult:
+        if not (held := await self.open()):
+            raise WorkbookError(self.failure)
+        try:
+            async with asyncio.timeout(self._tool_timeout):
+                return await held.value.call_tool(tool, arguments)
+        except (ConnectionClosedError, SessionNotFoundError) as error:
+            self.failure = self._explain(error)
+            await held.close()
+            raise
+
+    async def _connect(self) -> Held[Client]:
+        self.transport = self.entry.transport or "streamable-http"
+        try:
+            return await hold(self._session())
+        except Exception:
+            if self.entry.transport or self._status not in WRONG_ENDPOINT:
+                raise
+        self.transport = "sse"
+        return await hold(self._session())
+
+    @asynccontextmanager
+    async def _session(self) -> AsyncIterator[Client]:
+        self._status = 0
+        # The limit is inside the held block, so a silent server has ended before it is reported.
+        with anyio.fail_after(self._connect_timeout) as limit:
+            async with Client(self._streams()) as client:
+                self.tools = await _all_tools(client)
+                limit.deadline = math.inf
+                yield client
+
+    @asynccontextmanager
+    async def _streams(self) -> AsyncIterator[Any]:
+        entry = self.entry
+        if self.transport == "stdio":
+            plain = StdioServerParameters(
+                command=entry.command, args=entry.args, env=entry.env, cwd=entry.cwd or None
+            )
+            with course.log_file(entry.name).open("w", encoding="utf-8") as log:
+                async with stdio_client(tapped(plain, entry.name), errlog=log) as streams:
+                    yield streams
+        elif self.transport == "sse":
+            async with sse_client(
+                entry.url, httpx_client_factory=self._http, max_sse_event_size=LARGEST_EVENT
+            ) as streams:
+                yield streams
+        else:
+            async with (
+                self._http() as http,
+                streamable_http_client(
+                    entry.url, http_client=http, max_sse_event_size=LARGEST_EVENT
+                ) as streams,
+            ):
+                yield streams
+
+    def _http(self, *defaults: Any, **more_defaults: Any) -> httpx2.AsyncClient:
+        async def note_status(response: httpx2.Response) -> None:
+            self._status = response.status_code  # the SDK's errors leave it out
+
+        return httpx2.AsyncClient(
+            headers=self.entry.headers,
+            timeout=None,  # ours apply instead, and an idle event stream must stay open
+            trust_env=not is_loopback(self.entry.url),
+            event_hooks={"response": [note_status]},
+        )
+
+    def _explain(self, error: BaseException) -> str:
+        error = first_cause(error)
+        if isinstance(error, TimeoutError):
+            cause = (
+                f"no answer in {self._connect_timeout:g} s, the limit in WORKBOOK_CONNECT_TIMEOUT."
+            )
+        elif self._status >= 400:
+            cause = f"HTTP {self._status}. {self._status_advice()}".strip()
+        elif isinstance(error, OSError) and self.transport == "stdio":
+            cause = f"Could not run {self.entry.command}: {error.strerror}"
+        elif isinstance(error, ConnectionClosedError) and self.transport == "stdio":
+            cause = "its process ended."
+        else:
+            cause = describe(error)
+        if self.transport == "stdio":
+            return mask(f"{cause}\n{course.log_tail(self.entry.name, 8)}".strip())
+        place = urlsplit(self.entry.url).netloc.rpartition("@")[2]  # the rest may hold a secret
+        return mask(f"{place}: {cause}")
+
+    def _status_advice(self) -> str:
+        if self._status in (401, 403):
+            return 'The server refused this client. Check the entry\'s "headers".'
+        if self._status == 421:
+            return "The server does not answer to this host name."
+        if self._status not in WRONG_ENDPOINT:
+            return ""
+        if not self.entry.transport:
+            return "Neither streamable HTTP nor SSE is served there. Check the URL's path."
+        other = "http" if self.transport == "sse" else "sse"
+        return f'No {self.transport} endpoint is there. Check the path, or try "type": "{other}".'
+
+
+def is_loopback(url: str) -> bool:
+    host = urlsplit(url).hostname or ""
+    try:
+        address = ipaddress.ip_address(host)
+    except ValueError:
+        return host == "localhost" or host.endswith(".localhost")
+    return address.is_loopback or address.is_unspecified
+
+
+async def _all_tools(client: Client) -> list[Tool]:
+    tools: dict[str, Tool] = {}
+    cursors: set[str] = set()
+    cursor = None
+    while client.server_capabilities.tools is not None:
+        page = await client.list_tools(cursor=cursor)
+        tools |= {tool.name: tool for tool in page.tools}
+        if len(tools) > MOST_TOOLS:
+            raise WorkbookError(f"it has more than {MOST_TOOLS:,} tools, which is the limit.")
+        if not (cursor := page.next_cursor):
+            break
+        if cursor in cursors:
+            raise WorkbookError("its list of tools never ends: it gave the same cursor twice.")
+        cursors.add(cursor)
+    return list(tools.values())
