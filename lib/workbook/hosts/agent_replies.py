@@ -1,0 +1,102 @@
+"""Turn what an A2A agent sends, streamed or whole, into chat events that say each thing once."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+
+from a2a import types
+from a2a.helpers import get_text_parts
+from google.protobuf.json_format import MessageToDict
+
+from workbook.hosts.events import Artifact, Event, Status, Text
+
+BUSY = ("submitted", "working")
+WAITING = ("input-required", "auth-required")
+
+
+@dataclass
+class Thread:
+    """One conversation's place with one agent. `asdict` makes it JSON."""
+
+    context_id: str = ""
+    task_id: str = ""
+    """The task that waits for an answer, if there is one."""
+    delivered: list[str] = field(default_factory=list)
+    """That task's artifacts so far. An agent that does not stream will send them again."""
+
+
+class Reply:
+    """The agent's reply to one message."""
+
+    def __init__(self, thread: Thread) -> None:
+        self.state = "submitted"
+        self.said = ""
+        """The text of the latest status: progress, a question, or the cause of a failure."""
+        self.task_id = thread.task_id
+        self._thread = thread
+        self._texts: dict[str, str] = {}
+        self._data: dict[str, list[types.Part]] = {}
+        self._latest = ""
+
+    def read(self, response: types.StreamResponse) -> Iterator[Event]:
+        kind = response.WhichOneof("payload")
+        if kind is None:
+            return
+        payload = getattr(response, kind)
+        self._thread.context_id = payload.context_id or self._thread.context_id
+        self.task_id = payload.id if kind == "task" else payload.task_id
+        if kind == "message":
+            self.state = "completed"
+            yield from self._parts("message", "message", payload.parts)
+        elif kind == "artifact_update":
+            yield from self._artifact(payload.artifact, payload.append)
+        else:
+            for artifact in getattr(payload, "artifacts", []):
+                if artifact.artifact_id not in self._thread.delivered:
+                    yield from self._artifact(artifact)
+            yield from self._status(payload.status)
+
+    def finish(self) -> Status:
+        """Note in the thread whether the task waits, and give its last status."""
+        waits = self.state in WAITING
+        self._thread.task_id = self.task_id if waits else ""
+        self._thread.delivered = [*self._thread.delivered, *self._texts] if waits else []
+        return Status(self.state, "" if self.state == "completed" else self.said)
+
+    def _status(self, status: types.TaskStatus) -> Iterator[Event]:
+        known = status.state in types.TaskState.values()
+        name = types.TaskState.Name(status.state) if known else "unspecified"
+        earlier = self.state, self.said
+        self.state = name.removeprefix("TASK_STATE_").lower().replace("_", "-")
+        self.said = "\n".join(get_text_parts(status.message.parts))
+        if self.state in BUSY and (self.state, self.said) != earlier:
+            yield Status(self.state, self.said)
+        elif self.state == "completed":  # some agents answer here, and some repeat their artifact
+            shown = {text.strip() for text in self._texts.values()}
+            fresh = [part for part in status.message.parts if part.text.strip() not in shown - {""}]
+            yield from self._parts("status", "message", fresh)
+        elif self.state in WAITING and not self.said:  # ADK's to_a2a asks in a data part
+            self.said = "\n".join(str(_content(part)) for part in status.message.parts)
+
+    def _artifact(self, artifact: types.Artifact, append: bool = False) -> Iterator[Event]:
+        return self._parts(artifact.artifact_id, artifact.name, artifact.parts, append)
+
+    def _parts(
+        self, key: str, name: str, parts: Sequence[types.Part], append: bool = False
+    ) -> Iterator[Event]:
+        before, text = self._texts.get(key, ""), "".join(get_text_parts(parts))
+        self._texts[key] = whole = before + text if append else text
+        continues = whole.startswith(before)  # a replacement often repeats the chunks so far
+        if new := whole.removeprefix(before):
+            apart = self._latest and (self._latest != key or not continues)
+            self._latest = key
+            yield Text(f"\n{new}" if apart else new)
+        seen = self._data.setdefault(key, [])
+        for part in parts:
+            if not part.HasField("text") and (append or part not in seen):
+                seen.append(part)
+                yield Artifact(name or part.filename or "artifact", _content(part))
+
+
+def _content(part: types.Part) -> object:
+    """A data part's value. A file is its part as on the wire: `url` or `raw`, and `mediaType`."""
+    return MessageToDict(part.data if part.HasField("data") else part)
