@@ -2,8 +2,6 @@
 
 import asyncio
 import json
-import math
-import os
 import re
 from collections import Counter
 from collections.abc import Collection
@@ -17,6 +15,7 @@ from workbook.errors import WorkbookError
 from workbook.hosts.config import Config
 from workbook.hosts.events import ToolResult
 from workbook.hosts.servers_link import ServerLink
+from workbook.hosts.settings import number_setting
 
 CONNECT_SECONDS = 30.0
 TOOL_SECONDS = 120.0
@@ -47,8 +46,8 @@ class ServerPool:
         reserved: Collection[str] = (),
     ) -> None:
         limits = (
-            connect_timeout or _seconds("WORKBOOK_CONNECT_TIMEOUT", CONNECT_SECONDS),
-            tool_timeout or _seconds("WORKBOOK_TOOL_TIMEOUT", TOOL_SECONDS),
+            connect_timeout or number_setting("WORKBOOK_CONNECT_TIMEOUT", CONNECT_SECONDS),
+            tool_timeout or number_setting("WORKBOOK_TOOL_TIMEOUT", TOOL_SECONDS),
         )
         self.tools: dict[str, PooledTool] = {}
         self._links = {name: ServerLink(entry, *limits) for name, entry in config.servers.items()}
@@ -155,13 +154,3 @@ def _block_text(block: ContentBlock) -> str:
     if isinstance(block.resource, TextResourceContents):
         return block.resource.text
     return f"[The binary resource {block.resource.uri}, not shown]"
-
-
-def _seconds(setting: str, default: float) -> float:
-    value = os.environ.get(setting) or default
-    try:
-        if 0 < float(value) < math.inf:
-            return float(value)
-    except ValueError:
-        pass
-    raise WorkbookError(f"{setting} is {value!r}. Set it to a number of seconds above 0.")

@@ -1,7 +1,6 @@
 """A lasting connection to one server of a config, over whichever transport it uses."""
 
 import asyncio
-import ipaddress
 import math
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
@@ -21,6 +20,7 @@ from workbook import course
 from workbook.errors import WorkbookError, describe, first_cause
 from workbook.holding import Held, hold
 from workbook.hosts.config_entries import ServerEntry, Transport
+from workbook.hosts.settings import is_loopback
 from workbook.stdio_servers import tapped
 from workbook.traffic.masking import mask
 
@@ -167,15 +167,6 @@ class ServerLink:
             return "Neither streamable HTTP nor SSE is served there. Check the URL's path."
         other = "http" if self.transport == "sse" else "sse"
         return f'No {self.transport} endpoint is there. Check the path, or try "type": "{other}".'
-
-
-def is_loopback(url: str) -> bool:
-    host = urlsplit(url).hostname or ""
-    try:
-        address = ipaddress.ip_address(host)
-    except ValueError:
-        return host == "localhost" or host.endswith(".localhost")
-    return address.is_loopback or address.is_unspecified
 
 
 async def _all_tools(client: Client) -> list[Tool]:
