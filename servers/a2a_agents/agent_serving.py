@@ -73,6 +73,15 @@ def agent_card(
 def build_app(
     card: AgentCard, executor: AgentExecutor, *, middleware: Sequence[Middleware] = ()
 ) -> Starlette:
+    if os.environ.get("OAUTH_ISSUER"):
+        from agent_guard import declare_oauth, require_oauth
+
+        declare_oauth(card)
+        middleware = [Middleware(require_oauth, card), *middleware]
+    if os.environ.get("CARD_SIGNING_KEY"):
+        from card_signing import sign
+
+        sign(card)  # last: the signature covers the whole card
     handling = Handling(card, executor, database())
     v0_3 = any(each.protocol_version == "0.3" for each in card.supported_interfaces)
     routes: list[BaseRoute] = [

@@ -5,9 +5,10 @@ import os
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
 from functools import partial
+from typing import Any
 
 import httpx
-from a2a.server.agent_execution import AgentExecutor
+from a2a.server.agent_execution import AgentExecutor, RequestContext, SimpleRequestContextBuilder
 from a2a.server.cluster import DatabaseTaskEventStream, VersionedDatabaseTaskStore
 from a2a.server.context import ServerCallContext
 from a2a.server.request_handlers import DefaultRequestHandler
@@ -18,11 +19,12 @@ from a2a.server.tasks import (
     InMemoryTaskStore,
 )
 from a2a.types import AgentCard
+from a2a.utils.errors import UnsupportedOperationError
 from a2a.utils.push_url_validator import validate_push_notification_url
 from sqlalchemy.ext.asyncio import AsyncEngine
 
-from storage import creating_tables
-from task_executor import Guarded
+from storage import create_tables
+from task_executor import RUNNING, Guarded
 from task_leases import Leased
 
 PUSH_SECONDS = 5
@@ -35,6 +37,21 @@ async def may_push_to(url: str) -> bool:
     if any(f"{url}/".startswith(origin.rstrip("/") + "/") for origin in listed):
         return True
     return await validate_push_notification_url(url)
+
+
+class OneMessageAtATime(SimpleRequestContextBuilder):
+    """Refuses a message to a running task, which a second replica would start working on too."""
+
+    def __init__(self, tasks: VersionedDatabaseTaskStore) -> None:
+        super().__init__()
+        self.tasks = tasks
+
+    async def build(self, context: ServerCallContext, *args: Any, **kwargs: Any) -> RequestContext:
+        task_id = kwargs.get("task_id")
+        stored = await self.tasks.get(task_id, context) if task_id else None
+        if stored and stored.task.status.state in RUNNING:
+            raise UnsupportedOperationError("The task is still running. Wait, or cancel it.")
+        return await super().build(context, *args, **kwargs)
 
 
 class Handling:
@@ -74,7 +91,12 @@ class Handling:
         self._tasks = VersionedDatabaseTaskStore(engine, owner_resolver=owner)
         self._leased = Leased(executor, card.name, engine, self._tasks, push)
         events = DatabaseTaskEventStream(engine, create_table=False, poll_interval_s=POLL_SECONDS)
-        self.handler = handler(self._leased, self._tasks, event_stream=events)
+        self.handler = handler(
+            self._leased,
+            self._tasks,
+            event_stream=events,
+            request_context_builder=OneMessageAtATime(self._tasks),
+        )
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
@@ -83,9 +105,7 @@ class Handling:
             if self._engine:
                 assert isinstance(self._webhooks, DatabasePushNotificationConfigStore)
                 stack.push_async_callback(self._engine.dispose)
-                async with creating_tables(self._engine):
-                    await self._tasks.initialize()
-                    await self._webhooks.initialize()
+                await create_tables(self._engine, self._tasks.initialize, self._webhooks.initialize)
                 stack.callback(asyncio.create_task(self._leased.run()).cancel)
             stack.push_async_callback(self.handler.aclose)
             yield

@@ -5,26 +5,29 @@ sqlite:///path/to/agents.db          a file, for the replicas on one machine
 postgresql://user@host:5432/name     a server, for replicas anywhere
 """
 
+import asyncio
 import os
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 from functools import cache
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
+from asyncpg import PostgresError  # type: ignore[import-untyped]
 from filelock import AsyncFileLock
-from sqlalchemy import Column, Integer, MetaData, Table, func, make_url, select
-from sqlalchemy.exc import ArgumentError
+from sqlalchemy import URL, Column, Integer, MetaData, Table, func, make_url, select
+from sqlalchemy.exc import ArgumentError, DBAPIError
 from sqlalchemy.ext.asyncio import AsyncEngine, create_async_engine
 
 if TYPE_CHECKING:
     from google.adk.sessions import BaseSessionService
 
 FORMAT = 1
-SQLITE_WAIT_SECONDS = 30
+WAIT_SECONDS = 30  # for SQLite's write lock, or for a connection to PostgreSQL
 SCHEMA_LOCK = 0xA2A  # any number, so long as every replica uses the same
 
 tables = MetaData()
 stored_format = Table("agent_format", tables, Column("format", Integer, primary_key=True))
+framework_tables: list[Callable[[], Awaitable[None]]] = []  # each runs once, as the agent starts
 
 
 class StorageError(Exception):
@@ -35,10 +38,13 @@ class StorageError(Exception):
 def database() -> AsyncEngine | None:
     """This process's connections to AGENT_DATABASE, or None for memory."""
     setting = os.environ.get("AGENT_DATABASE") or "memory"
-    return None if setting == "memory" else engine_for(setting)
+    if setting == "memory":
+        return None
+    url = parse(setting)
+    return create_async_engine(url, **_options(url))
 
 
-def engine_for(setting: str) -> AsyncEngine:
+def parse(setting: str) -> URL:
     # The setting may hold a password, so the message does not repeat it.
     advice = "AGENT_DATABASE must be memory, sqlite:///FILE or postgresql://USER@HOST/NAME."
     try:
@@ -46,31 +52,38 @@ def engine_for(setting: str) -> AsyncEngine:
     except (ArgumentError, ValueError):
         raise StorageError(advice) from None
     if url.get_backend_name() in ("postgresql", "postgres"):
-        return create_async_engine(
-            url.set(drivername="postgresql+asyncpg"),
-            pool_pre_ping=True,  # connections outlive a restart of the database
-            connect_args={"timeout": 10},
-        )
+        return url.set(drivername="postgresql+asyncpg")
     if url.get_backend_name() == "sqlite" and url.database not in (None, "", ":memory:"):
-        return create_async_engine(
-            url.set(drivername="sqlite+aiosqlite"), connect_args={"timeout": SQLITE_WAIT_SECONDS}
-        )
+        return url.set(drivername="sqlite+aiosqlite")
     raise StorageError(advice)
 
 
-@asynccontextmanager
-async def creating_tables(engine: AsyncEngine) -> AsyncIterator[None]:
-    """Check the format and create our tables. Replicas that start together take turns in here."""
-    async with _one_at_a_time(engine):
-        async with engine.begin() as connection:
-            await connection.run_sync(stored_format.create, checkfirst=True)
-            found = await connection.scalar(select(stored_format.c.format))
-            if found is None:
-                await connection.execute(stored_format.insert().values(format=FORMAT))
-            elif found != FORMAT:
-                raise StorageError(f"It holds format {found}; this agent reads format {FORMAT}.")
-            await connection.run_sync(tables.create_all)
-        yield
+def _options(url: URL) -> dict[str, Any]:
+    # A pool's connections do not outlive a restart of PostgreSQL, so each is tried before use.
+    on_server = url.get_backend_name() == "postgresql"
+    return {"connect_args": {"timeout": WAIT_SECONDS}, "pool_pre_ping": on_server}
+
+
+async def create_tables(engine: AsyncEngine, *stores: Callable[[], Awaitable[None]]) -> None:
+    """Check the format, and create what is missing. Replicas that start together take turns."""
+    try:
+        async with _one_at_a_time(engine):
+            async with engine.begin() as connection:
+                await connection.run_sync(stored_format.create, checkfirst=True)
+                found = await connection.scalar(select(stored_format.c.format))
+                if found is None:
+                    await connection.execute(stored_format.insert().values(format=FORMAT))
+                elif found != FORMAT:
+                    raise StorageError(
+                        f"AGENT_DATABASE holds format {found}, and this agent reads format "
+                        f"{FORMAT}. Use a newer agent or another database."
+                    )
+                await connection.run_sync(tables.create_all)
+            for create in (*stores, *framework_tables):
+                await create()
+    except (OSError, DBAPIError, PostgresError) as error:
+        cause = getattr(error, "orig", error)
+        raise StorageError(f"AGENT_DATABASE cannot be used: {str(cause) or 'no answer'}") from None
 
 
 @asynccontextmanager
@@ -82,13 +95,21 @@ async def _one_at_a_time(engine: AsyncEngine) -> AsyncIterator[None]:
             yield
     else:
         async with engine.begin() as connection:
-            await connection.execute(select(func.pg_advisory_xact_lock(SCHEMA_LOCK)))
+            # Not a waiting lock: the holder's CREATE INDEX CONCURRENTLY would wait for the waiter.
+            while not await connection.scalar(select(func.pg_try_advisory_xact_lock(SCHEMA_LOCK))):
+                await asyncio.sleep(0.1)
             yield
 
 
 def session_service() -> "BaseSessionService":
-    """Where an ADK runner keeps its conversations: beside the tasks."""
+    """Where an ADK runner keeps its conversations: beside the tasks. Call it before `serve`."""
     from google.adk.sessions import DatabaseSessionService, InMemorySessionService
 
     engine = database()
-    return DatabaseSessionService(db_engine=engine) if engine else InMemorySessionService()
+    if engine is None:
+        return InMemorySessionService()
+    # Given a URL, not our engine, ADK adds the SQLite locking that its sessions need.
+    url = engine.url.render_as_string(hide_password=False)
+    sessions = DatabaseSessionService(url, **_options(engine.url))
+    framework_tables.append(sessions.prepare_tables)
+    return sessions
