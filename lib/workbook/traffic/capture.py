@@ -13,6 +13,7 @@ from workbook.traffic.masking import mask, mask_header
 
 FOLDER = "WORKBOOK_WIRE"
 KEPT_BYTES = 100_000
+HEAD_BYTES = 4_000  # all that is logged of a larger message
 
 
 def caller() -> str:
@@ -44,13 +45,14 @@ def message(
 
     `link` is shared by the messages of one stdio connection or one HTTP exchange.
     """
+    kept = body.kept if body.size <= KEPT_BYTES else body.kept[:HEAD_BYTES]
     write(
         sender=sender,
         receiver=receiver,
         link=link,
         line=line and mask(line),
         headers=[(name, mask_header(name, value)) for name, value in headers or []],
-        text=mask(body.kept.decode(errors="replace")),
+        text=mask(kept.decode(errors="replace")),
         size=body.size,
     )
 

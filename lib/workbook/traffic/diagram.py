@@ -11,6 +11,7 @@ from html import escape
 
 from workbook import course
 from workbook.display import NO_MATHS
+from workbook.traffic.capture import KEPT_BYTES
 from workbook.traffic.labels import label
 from workbook.traffic.messages import Message
 
@@ -63,7 +64,7 @@ def detail(message: Message, length: int = DETAIL_LENGTH) -> str:
         if message.is_event:
             fields = [line for line in message.text.split("\n") if not line.startswith("data:")]
             body = "\n".join([*fields, f"data: {body}"])
-    if len(body) > length:
+    if len(body) > length or message.size > KEPT_BYTES:
         body = f"{body[:length]}\n… cut here; the message has {message.size:,} bytes"
     return course.shorten("\n\n".join(filter(None, ["\n".join(head).strip(), body])))
 

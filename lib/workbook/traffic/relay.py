@@ -16,16 +16,17 @@ GRACE_SECONDS = 1.5  # less than the two seconds after which the SDK's client ki
 def copy_lines(source: int, target: int, sender: str, receiver: str) -> None:
     link = f"stdio {os.getpid()}"
     line = capture.Body()
-    with suppress(OSError), open(target, "wb", closefd=False) as output:
+    with suppress(OSError):
         while chunk := os.read(source, 1 << 16):
-            *ends, rest = chunk.split(b"\n")
-            for end in ends:  # logged first, so that the log never shows an effect before its cause
-                line.add(end)
+            start = 0
+            while (end := chunk.find(b"\n", start)) >= 0:
+                line.add(chunk[start:end])
+                # Logged first, so that whoever has received a message finds it in the log.
                 capture.message(sender, receiver, link, line)
-                line = capture.Body()
-            line.add(rest)
-            output.write(chunk)
-            output.flush()
+                line, start = capture.Body(), end + 1
+            line.add(chunk[start:])
+            while chunk:
+                chunk = chunk[os.write(target, chunk) :]
 
 
 def main(name: str, caller: str, folder: str, log: str, program: str, *args: str) -> int:
@@ -36,6 +37,7 @@ def main(name: str, caller: str, folder: str, log: str, program: str, *args: str
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=stderr,
+                pipesize=1 << 18,
                 env={"COLUMNS": "200", **os.environ},  # unwrapped logs
             )
         except OSError as error:
