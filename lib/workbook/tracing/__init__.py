@@ -1,0 +1,1 @@
+"""Read a trace back from lesson 22's collector, and draw it."""
