@@ -3,6 +3,7 @@
 import argparse
 import shlex
 import traceback
+from pathlib import Path
 from typing import Any, NoReturn
 
 from IPython import get_ipython
@@ -11,9 +12,10 @@ from IPython.display import display
 from workbook import course, processes
 from workbook.display import note
 from workbook.errors import WorkbookError
-from workbook.stdio_servers import stdio
 
 USAGE = "%%server NAME [--stdio] [--env KEY=VALUE]..."
+
+_recipes: dict[Path, Any] = {}
 
 
 class _Parser(argparse.ArgumentParser):
@@ -36,7 +38,11 @@ def server_magic(line: str, cell: str) -> None:
 
     shell: Any = get_ipython()
     if on_stdio:
-        shell.user_ns[name] = stdio(script, name=name, env=env)
+        from workbook.stdio_servers import stdio  # it loads the SDK
+
+        recipe = stdio(script, name=name, env=env)
+        shell.user_ns[name] = kept = _recipes.setdefault(script, recipe)
+        kept.env = recipe.env  # in place, so that a held connection restarts with it
         display(note(f"Saved. Give `{name}` to a client, and the client will start it."))
     else:
         shell.user_ns[name] = processes.start(script, name=name, env=env)

@@ -8,7 +8,7 @@ import sys
 import traceback
 from contextlib import suppress
 from importlib import import_module
-from importlib.util import find_spec
+from importlib.util import cache_from_source, find_spec
 from pathlib import Path
 from queue import Empty, SimpleQueue
 
@@ -73,9 +73,14 @@ def run(job: Job) -> None:
 
 def _look_first_in(folder: Path) -> None:
     sys.path.insert(0, str(folder))
-    for neighbour in folder.glob("*.py"):  # as in a cold start, it hides a module of its name
+    for neighbour in folder.glob("*.py"):
         if neighbour.stem not in (*sys.builtin_module_names, "__main__"):
-            sys.modules.pop(neighbour.stem, None)
+            sys.modules.pop(neighbour.stem, None)  # as in a cold start, it hides its namesake
+        # Python checks bytecode by size and whole seconds, which can miss a quick edit.
+        bytecode = Path(cache_from_source(str(neighbour)))
+        with suppress(OSError):
+            if bytecode.stat().st_mtime_ns <= neighbour.stat().st_mtime_ns:
+                bytecode.unlink()
 
 
 def main(own_notes: str, notes_to_follow: str | None = None) -> None:

@@ -18,6 +18,9 @@ def parser() -> argparse.ArgumentParser:
     lab = add("lab", "Open JupyterLab on lesson 00. Other options go to JupyterLab.")
     lab.add_argument("folder", nargs="?", type=Path, help="where to lay the course out")
 
+    lay_out = add("lay-out", "Copy the course to a folder, or update it there. Edits are kept.")
+    lay_out.add_argument("folder", type=Path)
+
     run = add("run", "Run a server or agent outside a notebook, with the chosen model.")
     run.add_argument("script")
     run.add_argument("args", nargs=argparse.REMAINDER)
@@ -47,7 +50,7 @@ def parser() -> argparse.ArgumentParser:
 def main() -> None:
     options, extra = parser().parse_known_args()
     arguments = vars(options)
-    command = arguments.pop("command")
+    command = arguments.pop("command").replace("-", "_")
     if command == "lab":
         arguments["jupyter_options"] = extra
     elif extra:

@@ -1,0 +1,9 @@
+"""`workbook lay-out`: what `workbook lab DIR` does first, for when a hub starts JupyterLab."""
+
+from pathlib import Path
+
+from workbook import layout
+
+
+def main(folder: Path) -> None:
+    print(layout.lay_out(folder.expanduser().resolve()))

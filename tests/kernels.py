@@ -1,0 +1,48 @@
+"""A real kernel that a test can run cells in, interrupt and kill."""
+
+import re
+from contextlib import contextmanager
+
+from jupyter_client.manager import start_new_kernel
+
+MCP_SERVER = """import os
+from mcp.server.mcpserver import MCPServer
+
+server = MCPServer("test")
+
+@server.tool()
+def say() -> str:
+    return {answer}
+
+server.run("streamable-http", port=int(os.environ["PORT"]))
+"""
+
+
+class Kernel:
+    def __init__(self):
+        self.manager, self.client = start_new_kernel(startup_timeout=120)
+
+    def run(self, code, on_output=lambda text: None):
+        """All that the cell shows, as text."""
+        shown = []
+
+        def collect(message):
+            content = message["content"]
+            text = content.get("text") or "\n".join(content.get("traceback", []))
+            if text := text or content.get("data", {}).get("text/plain"):
+                shown.append(re.sub(r"\x1b\[[\d;]*m", "", text))
+                on_output(text)
+
+        self.client.execute_interactive(code, output_hook=collect, timeout=180, allow_stdin=False)
+        return "\n".join(shown)
+
+
+@contextmanager
+def lesson_kernel():
+    kernel = Kernel()
+    try:
+        kernel.run("from workbook import *; lesson = setup('00_start_here')")
+        yield kernel
+    finally:
+        kernel.client.stop_channels()
+        kernel.manager.shutdown_kernel(now=True)
