@@ -1,0 +1,61 @@
+"""Serve the chat page, to this computer only. Start it with `workbook app`, or with `launch`.
+
+PORT          where to listen; unless set, the first free port from 8501
+CHAT_CONFIG   an MCP config of your own, which is connected with no question asked
+CHAT_AGENT    the URL of an A2A agent to open with
+"""
+
+import logging
+import os
+import sys
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from pathlib import Path
+
+import streamlit as st
+from starlette.middleware import Middleware
+
+from app_log import OWN_LOG
+from own_page_only import OwnPageOnly
+from workbook import course
+
+SETTINGS = {
+    "server.address": "127.0.0.1",
+    "server.headless": True,
+    "server.fileWatcherType": "none",
+    "server.maxUploadSize": 5,
+    "server.enableAgentApi": False,
+    "browser.gatherUsageStats": False,
+    "client.toolbarMode": "minimal",
+    "client.showErrorLinks": False,
+    "runner.magicEnabled": False,
+}
+
+
+@asynccontextmanager
+async def lifespan(app: st.App) -> AsyncIterator[None]:
+    yield
+    st.cache_resource.clear()  # which stops the MCP servers
+
+
+def port_setting() -> dict[str, int]:
+    if not (port := os.environ.get("PORT")):
+        return {}
+    if not (port.isdecimal() and int(port) <= 65535):
+        sys.exit(f"PORT must be a number up to 65535, not {port!r}.")
+    return {"server.port": int(port)}
+
+
+if __name__ == "__main__":
+    if "GEMINI_MODEL" not in os.environ:
+        sys.exit("No model is chosen. Start the app with: workbook app")
+    logging.basicConfig(
+        filename=course.log_file(OWN_LOG),
+        filemode="w",
+        encoding="utf-8",
+        format="%(asctime)s %(message)s",
+        datefmt="%H:%M:%S",
+    )
+    page = Path(__file__).with_name("chat_page.py")
+    app = st.App(page, middleware=[Middleware(OwnPageOnly)], lifespan=lifespan)
+    app.run(config=SETTINGS | port_setting())

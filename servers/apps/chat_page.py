@@ -1,0 +1,71 @@
+"""The page. Streamlit runs this file from the top after every click, so it only draws."""
+
+import time
+
+import streamlit as st
+
+from config_panel import confirm
+from drawing import draw_turn, fault, literal
+from live_chat import LiveChat
+from shared_servers import shared_servers
+from sidebar import current_chat, sidebar
+from suggestions import replaying, suggestions
+from workbook.errors import WorkbookError
+
+REDRAW_SECONDS = 0.1
+
+
+def conversation(chat: LiveChat, tools: list[str]) -> None:
+    st.chat_input("Your message", key="message", on_submit=lambda: send(chat))
+    turns, from_agent = chat.transcript.turns, chat.transcript.agent is not None
+    finished = len(turns) - chat.unanswered
+    for turn in turns[:finished]:
+        draw_turn(turn, from_agent)
+    if finished == len(turns):
+        return offer(chat, tools)
+
+    growing = [(turn, st.empty()) for turn in turns[finished:]]
+    st.button("Stop", on_click=chat.stop)
+    while chat.unanswered:
+        for turn, place in growing:
+            with place.container():
+                draw_turn(turn, from_agent)
+        time.sleep(REDRAW_SECONDS)
+    st.rerun()
+
+
+def send(chat: LiveChat) -> None:
+    if prompt := (st.session_state.message or "").strip():
+        chat.ask(prompt)
+
+
+def offer(chat: LiveChat, tools: list[str]) -> None:
+    prompts = suggestions(chat.transcript, tools)
+    if replaying() and not chat.transcript.agent:
+        st.caption(
+            "Answers are replayed from recordings of a real model; the tools run for real. "
+            + ("Recorded prompts:" if prompts else "No recording goes on from here.")
+        )
+    with st.container(horizontal=True):
+        for number, prompt in enumerate(prompts):
+            st.button(literal(prompt), key=f"try {number}", on_click=chat.ask, args=(prompt,))
+
+
+def page() -> None:
+    servers = shared_servers()
+    with st.sidebar:
+        offered = sidebar(servers)
+    with st.container():  # always there, so that what follows keeps its place between reruns
+        if offered:
+            confirm(servers, *offered)
+    if chat := current_chat():
+        conversation(chat, list(servers.pool.tools))
+    else:
+        st.info("Give the URL of a running A2A agent. `workbook capstone` starts one.")
+
+
+st.set_page_config(page_title="Workbook chat")
+try:
+    page()
+except WorkbookError as error:
+    fault(str(error))

@@ -1,0 +1,103 @@
+"""Whom to talk to, and which conversation. Each browser tab keeps its own in `session_state`."""
+
+import os
+
+import streamlit as st
+
+from app_log import log_panel
+from config_panel import offered_config, server_list
+from drawing import fault, literal, plain
+from live_chat import LiveChat, meet
+from saved_chats import SavedChat, folder, listing
+from shared_servers import Servers
+from transcript import Agent, Transcript
+from workbook import course
+from workbook.errors import WorkbookError
+
+TOOLS, AGENT = "MCP tools", "A2A agent"
+
+
+def current_chat() -> LiveChat | None:
+    """None until an agent has been met."""
+    chat: LiveChat | None = st.session_state.chats.get(st.session_state.partner)
+    return chat
+
+
+def sidebar(servers: Servers) -> tuple[str, bytes] | None:
+    """Returns a config that waits to be confirmed, if there is one."""
+    if "chats" not in st.session_state:
+        _open_tab(servers)
+    offered = None
+    if st.radio("Talk to", [TOOLS, AGENT], key="partner", horizontal=True) == TOOLS:
+        server_list(servers)
+        offered = offered_config(servers)
+    else:
+        _agent_form(servers)
+    _conversations(servers)
+    if st.toggle("Show the log"):
+        entries = servers.config.servers.values()
+        log_panel([entry.name for entry in entries if entry.transport == "stdio"])
+    return offered
+
+
+def _open_tab(servers: Servers) -> None:
+    st.session_state.chats = {}
+    _begin(servers, None)
+    if url := os.environ.get("CHAT_AGENT"):
+        st.session_state.partner = AGENT
+        _meet(servers, url)
+
+
+def _agent_form(servers: Servers) -> None:
+    with st.form("agent", border=False):
+        url = st.text_input("The agent's URL", os.environ.get("CHAT_AGENT", ""))
+        if st.form_submit_button("Connect"):
+            _meet(servers, url.strip())
+    if (chat := current_chat()) and (agent := chat.transcript.agent):
+        st.markdown(f"**{literal(agent.name)}** :gray-badge[{literal(agent.url)}]")
+        plain(agent.description)
+
+
+def _conversations(servers: Servers) -> None:
+    if chat := current_chat():
+        st.button("New conversation", on_click=_begin, args=(servers, chat.transcript.agent))
+    titles, faults = listing()
+    st.selectbox(
+        "Saved conversations",
+        titles,
+        index=None,
+        format_func=lambda path: titles.get(path, path.name),
+        placeholder="Load one",
+        help=f"Each is saved after every answer, in {literal(course.shorten(str(folder())))}",
+        key="chosen",
+        on_change=_load,
+        args=(servers,),
+    )
+    for text in faults:
+        fault(text)
+
+
+def _meet(servers: Servers, url: str) -> None:
+    try:
+        st.session_state.chats[AGENT] = LiveChat(servers, Transcript(agent=meet(url)))
+    except WorkbookError as error:
+        fault(str(error))
+
+
+def _begin(servers: Servers, agent: Agent | None) -> None:
+    _show(LiveChat(servers, Transcript(agent=agent)))
+
+
+def _load(servers: Servers) -> None:
+    path, st.session_state.chosen = st.session_state.chosen, None
+    if path:
+        file = SavedChat(path)
+        try:
+            _show(LiveChat(servers, file.read(), file))
+        except WorkbookError as error:
+            fault(str(error))
+
+
+def _show(chat: LiveChat) -> None:
+    st.session_state.partner = AGENT if chat.transcript.agent else TOOLS
+    st.session_state.chats[st.session_state.partner] = chat
