@@ -10,7 +10,8 @@ from urllib.parse import urlsplit
 from dotenv import dotenv_values
 
 from workbook.errors import WorkbookError
-from workbook.hosts.config_entries import ServerEntry, describe_entry, is_disabled, read_entry
+from workbook.hosts.config_entries import ServerEntry, is_disabled, read_entry
+from workbook.hosts.config_preview import describe_entry
 from workbook.hosts.config_text import LARGEST_BYTES, read_json
 from workbook.hosts.config_variables import Blanks, UnsetVariables, Variables
 

@@ -8,7 +8,6 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 from workbook.hosts.config_variables import braced
-from workbook.traffic.masking import MASK, mask, mask_header
 
 Transport = Literal["stdio", "sse", "streamable-http"]
 
@@ -18,7 +17,6 @@ _TRANSPORTS: dict[str, Transport] = {
     "http": "streamable-http",
     "streamablehttp": "streamable-http",
 }
-_SECRET_OPTION = re.compile(r"-[\w-]*(?:key|token|secret|password)", re.IGNORECASE)
 
 
 @dataclass(frozen=True, repr=False)
@@ -102,43 +100,6 @@ def read_entry(name: str, entry: dict[str, Any]) -> ServerEntry:
         env_file=_text(entry, "envFile"),
         cwd=_text(entry, "cwd"),
     )
-
-
-def describe_entry(entry: ServerEntry) -> str:
-    if entry.url:
-        headers = [f"{name}: {_masked(value, name)}" for name, value in entry.headers.items()]
-        line = " ".join([_quoted(_masked(entry.url)), *(f"-H {_quoted(each)}" for each in headers)])
-        return line
-    words = [f"{name}={_masked(value, name)}" for name, value in entry.env.items()]
-    for before, word in zip(
-        ["", entry.command, *entry.args], [entry.command, *entry.args], strict=False
-    ):
-        option, _, value = word.partition("=")
-        if value and _SECRET_OPTION.fullmatch(option):
-            words.append(f"{option}={_masked(value, option)}")
-        else:
-            words.append(_masked(word, before if _SECRET_OPTION.fullmatch(before) else ""))
-    notes = {"in": entry.cwd, "with the variables in": entry.env_file}
-    return " ".join(
-        [*map(_quoted, words), *(f"({note} {_quoted(at)})" for note, at in notes.items() if at)]
-    )
-
-
-def _masked(value: str, name: str = "") -> str:
-    """Hide what looks like a secret, but never a blank or shell syntax: a reader must see those."""
-    if re.fullmatch(r"(\w+ )?[\w.~+/=:@!#%*^-]+", value) and mask_header(name, value) != mask(
-        value
-    ):
-        return mask_header(name, value)
-    value = re.sub(r"(://[^\s/:@]*:)[^\s/@$`;|]+@", rf"\1{MASK}@", value)
-    return re.sub(r"[^$`;|<>(){}]+", lambda plain: mask(plain[0]), value)
-
-
-def _quoted(word: str) -> str:
-    """With JSON's escapes where needed, so that no word can pass for two, or for a new line."""
-    if not word.isprintable():
-        return json.dumps(word)
-    return word if re.fullmatch(r'[^\s"]+', word) else json.dumps(word, ensure_ascii=False)
 
 
 def _text(entry: dict[str, Any], key: str) -> str:

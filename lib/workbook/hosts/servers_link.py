@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 
 import anyio
 import httpx2
-from mcp import Client, StdioServerParameters
+from mcp import Client, MCPError, StdioServerParameters
 from mcp.client.sse import sse_client
 from mcp.client.stdio import stdio_client
 from mcp.client.streamable_http import streamable_http_client
@@ -144,9 +144,11 @@ class ServerLink:
                 f"no answer in {self._connect_timeout:g} s, the limit in WORKBOOK_CONNECT_TIMEOUT."
             )
         elif self._status >= 400:
-            cause = f"HTTP {self._status}. {self._status_advice()}".strip()
+            said = f" ({error.message[:200]})" if isinstance(error, MCPError) else ""
+            cause = f"HTTP {self._status}{said}. {self._status_advice()}".strip()
         elif isinstance(error, OSError) and self.transport == "stdio":
-            cause = f"Could not run {self.entry.command}: {error.strerror}"
+            where = self.entry.cwd and f" in {self.entry.cwd}"
+            cause = f"Could not run {self.entry.command}{where}: {error.strerror}"
         elif isinstance(error, ConnectionClosedError) and self.transport == "stdio":
             cause = "its process ended."
         else:
