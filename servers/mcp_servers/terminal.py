@@ -4,19 +4,33 @@ TERMINAL_WORKSPACE names the folder, and TERMINAL_TIMEOUT the seconds that a com
 """
 
 import os
+import shutil
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 from bashkit import Bash
 from mcp.server.mcpserver import MCPServer
 from mcp.server.mcpserver.exceptions import ToolError
 
+import real_shell
 from serving import command_line, serve
 
-TIMEOUT_SECONDS = float(os.environ.get("TERMINAL_TIMEOUT", "10"))
+
+def time_limit() -> float:
+    setting = os.environ.get("TERMINAL_TIMEOUT", "10")
+    with suppress(ValueError):
+        if 0 < float(setting) <= 3600:
+            return float(setting)
+    sys.exit(f"TERMINAL_TIMEOUT must be a number of seconds, above 0 and up to 3600: {setting!r}")
+
+
+TIMEOUT_SECONDS = time_limit()
 OUTPUT_CHARACTERS = 10_000
+TOO_SLOW = f"Stopped after {TIMEOUT_SECONDS:g} s, the limit in TERMINAL_TIMEOUT."
 
 server = MCPServer("terminal")
+use_real_shell = False
 
 
 def workspace() -> Path:
@@ -36,14 +50,26 @@ async def run_contained(command: str) -> tuple[int, str]:
     )
     result = await bash.execute(command)
     if "execution timeout" in (result.error or ""):
-        raise ToolError(f"Stopped after {TIMEOUT_SECONDS:g} s, the limit in TERMINAL_TIMEOUT.")
+        raise ToolError(TOO_SLOW)
     return result.exit_code, result.stdout + result.stderr
+
+
+async def run_uncontained(command: str) -> tuple[int, str]:
+    """Run the command in this machine's own bash, which reaches all that this process can."""
+    enough_bytes = 4 * (OUTPUT_CHARACTERS + 1)  # a character takes up to four
+    try:
+        return await real_shell.run(command, workspace(), TIMEOUT_SECONDS, enough_bytes)
+    except TimeoutError:
+        raise ToolError(TOO_SLOW) from None
+    except (OSError, ValueError) as error:
+        raise ToolError(f"The shell could not start this command: {error}") from error
 
 
 @server.tool(structured_output=False)
 async def run_command(command: str) -> str:
     """Run a bash command in the workspace folder and return what it prints."""
-    exit_code, output = await run_contained(command)
+    run = run_uncontained if use_real_shell else run_contained  # lesson 04 makes the switch
+    exit_code, output = await run(command)
     if len(output) > OUTPUT_CHARACTERS:
         output = output[:OUTPUT_CHARACTERS] + f"\n[Output cut at {OUTPUT_CHARACTERS} characters.]"
     if exit_code != 0:
@@ -52,7 +78,17 @@ async def run_command(command: str) -> str:
 
 
 if __name__ == "__main__":
-    options = command_line(__doc__).parse_args()
+    parser = command_line(__doc__)
+    parser.add_argument("--stateless", action="store_true", help="keep no sessions over HTTP")
+    parser.add_argument(
+        "--real-shell",
+        action="store_true",
+        help="use this machine's bash, which nothing keeps in the workspace: for containers",
+    )
+    options = parser.parse_args()
     if not os.environ.get("TERMINAL_WORKSPACE"):
         sys.exit("Set TERMINAL_WORKSPACE to the folder in which commands may read and write.")
-    serve(server, options.transport)
+    if options.real_shell and not shutil.which("bash"):
+        sys.exit("--real-shell needs bash on the PATH.")
+    use_real_shell = options.real_shell
+    serve(server, options.transport, stateless=options.stateless)
