@@ -1,5 +1,6 @@
 """Steps for checks that try an A2A executor or client, with the SDK's server in this process."""
 
+import logging
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 
@@ -62,11 +63,15 @@ async def client_of(
     """The SDK's client, talking JSON-RPC to the executor. A stream arrives whole, at its end."""
     handler = DefaultRequestHandler(executor, InMemoryTaskStore(), CARD)
     transport = httpx.ASGITransport(Starlette(routes=create_jsonrpc_routes(handler, "/")))
+    server_log = logging.getLogger("a2a.server")
+    level = server_log.level
+    server_log.setLevel(logging.CRITICAL)  # its errors reach the client, and the verdict shows them
     try:
         async with httpx.AsyncClient(transport=transport, trust_env=False) as http:
             yield await create_client(CARD, ClientConfig(streaming, polling, http))
     finally:
         await handler.aclose()
+        server_log.setLevel(level)
 
 
 def request(text: str, task_id: str | None = None) -> SendMessageRequest:
@@ -74,9 +79,9 @@ def request(text: str, task_id: str | None = None) -> SendMessageRequest:
 
 
 async def sent(client: Client, text: str, task_id: str | None = None) -> Task:
-    """The task that a client without streaming gets back."""
-    [reply] = [reply async for reply in client.send_message(request(text, task_id))]
-    return reply.task
+    """The task that a client without streaming gets back, or a stream's first event."""
+    replies = [reply async for reply in client.send_message(request(text, task_id))]
+    return replies[0].task
 
 
 def state_of(task: Task) -> str:
