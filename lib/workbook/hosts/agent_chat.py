@@ -11,6 +11,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from workbook.errors import WorkbookError
 from workbook.gateway.advice import first_miss
+from workbook.gateway.misses import MISS
 from workbook.hosts.agent_http import Headers
 from workbook.hosts.agent_replies import Thread
 from workbook.hosts.connector import Connector
@@ -41,8 +42,10 @@ class AgentChat:
             async with aclosing(connector.send(text, self.thread)) as events:
                 async for event in events:
                     yield event
-        except WorkbookError:
-            if miss := await first_miss(started):
+        except WorkbookError as error:
+            # Our agents pass a miss on. For others we ask the gateway, if they share ours.
+            _, found, rest = str(error).partition(MISS)
+            if miss := found + rest or await first_miss(started):
                 raise WorkbookError(miss) from None
             raise
 

@@ -1,14 +1,12 @@
 """How agents are reached: the HTTP client, and the limits that the environment can change."""
 
-import ipaddress
-import os
 import ssl
 from collections.abc import Mapping
 from functools import cache
 
 import httpx
 
-from workbook.errors import WorkbookError
+from workbook.hosts.settings import is_loopback, number_setting
 
 CARD_TIMEOUT = "WORKBOOK_CARD_TIMEOUT"
 AGENT_TIMEOUT = "WORKBOOK_AGENT_TIMEOUT"
@@ -18,20 +16,8 @@ DEFAULTS = {CARD_TIMEOUT: 10, AGENT_TIMEOUT: 300, MAX_DEPTH: 4}
 Headers = Mapping[str, str]
 
 
-def limit(name: str, default: float | None = None) -> float:
-    text = os.environ.get(name) or str(default or DEFAULTS[name])
-    if not text.replace(".", "", 1).isdecimal() or not float(text):
-        raise WorkbookError(f"{name} is {text!r}. Set it to a number above 0.")
-    return float(text)
-
-
-def is_loopback(url: str) -> bool:
-    host = httpx.URL(url).host
-    try:
-        address = ipaddress.ip_address(host)
-    except ValueError:
-        return host == "localhost" or host.endswith(".localhost")
-    return address.is_loopback or address.is_unspecified
+def limit(name: str) -> float:
+    return number_setting(name, DEFAULTS[name])
 
 
 def client_for(url: str, headers: Headers | None = None) -> httpx.AsyncClient:

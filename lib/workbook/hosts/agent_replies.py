@@ -13,6 +13,10 @@ BUSY = ("submitted", "working")
 WAITING = ("input-required", "auth-required")
 
 
+class File(Artifact):
+    """Its data is the part as it is on the wire: `url` or `raw`, and `mediaType`."""
+
+
 @dataclass
 class Thread:
     """One conversation's place with one agent. `asdict` makes it JSON."""
@@ -94,9 +98,9 @@ class Reply:
         for part in parts:
             if not part.HasField("text") and (append or part not in seen):
                 seen.append(part)
-                yield Artifact(name or part.filename or "artifact", _content(part))
+                kind = Artifact if part.HasField("data") else File
+                yield kind(name or part.filename or "artifact", _content(part))
 
 
 def _content(part: types.Part) -> object:
-    """A data part's value. A file is its part as on the wire: `url` or `raw`, and `mediaType`."""
     return MessageToDict(part.data if part.HasField("data") else part)

@@ -21,6 +21,7 @@ RETRY_FACTOR = 10  # a refused connection is tried again at once, and a silent a
 class Team:
     def __init__(self, registry: Path, own_name: str = "", headers: Headers | None = None) -> None:
         self.connectors: dict[str, Connector] = {}
+        self.online: list[str] = []
         self.unreachable: list[Unreachable] = []
         self._registry, self._own_name, self._headers = registry, own_name, headers
         self._cards: dict[str, AgentCard] = {}
@@ -40,6 +41,8 @@ class Team:
             cards = Roster.of(self._cards[url] for url in urls if url in self._cards).cards
             cards.pop(self._own_name, None)
             self.connectors = {name: Connector(card, self._headers) for name, card in cards.items()}
+            up = [self._cards[url] for url in urls if url not in self._failures]
+            self.online = [name for name, card in cards.items() if card in up]
             self.unreachable = [self._failures[url] for url in urls if url in self._failures]
 
     def delegate(
@@ -47,9 +50,7 @@ class Team:
     ) -> AsyncGenerator[Event]:
         """`chain` names the agents that the request passed through before it reached this one."""
         if name not in self.connectors:
-            known = ", ".join(self.connectors) or "none"
-            lines = [f"There is no agent {name!r}. The agents are: {known}.", *self.unreachable]
-            raise WorkbookError("\n".join(map(str, lines)))
+            raise WorkbookError(self.no_such_agent(name))
         chain = [*chain, self._own_name or "client"]
         if len(chain) > (depth := limit(MAX_DEPTH)):
             raise WorkbookError(
@@ -57,6 +58,12 @@ class Team:
                 f"If that is no circle, raise {MAX_DEPTH}."
             )
         return self.connectors[name].send(text, thread, chain)
+
+    def no_such_agent(self, name: str) -> str:
+        known = (
+            f"There is no agent {name!r}. The agents are: {', '.join(self.connectors) or 'none'}."
+        )
+        return "\n".join([known, *map(str, self.unreachable)])
 
     async def _fetch(self, url: str) -> None:
         started = time.monotonic()

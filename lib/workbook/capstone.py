@@ -1,0 +1,61 @@
+"""Start the capstone: a host agent, its three agents and its two MCP servers."""
+
+import asyncio
+import json
+from dataclasses import dataclass
+from pathlib import Path
+
+from workbook.processes import Server, launch
+
+AGENTS = ("time_agent", "greeting_agent", "post_agent")
+PROMPTS = (
+    "What is the capital of France?",
+    "Multiply 32 by 2.",
+    "What time is it in Tokyo?",
+    "Greet Ada in London.",
+    "Design a post about bicycles.",
+    "Commuters",
+)
+"""Recorded in this order as one conversation, and each request also as the start of a new one."""
+
+
+@dataclass(frozen=True)
+class Capstone:
+    parts: dict[str, Server]
+    registry: Path
+    config: Path
+    workspace: Path
+
+    @property
+    def url(self) -> str:
+        return self.parts["host_agent"].url
+
+    async def stop(self) -> None:
+        await asyncio.gather(*(part.stop() for part in self.parts.values()))
+
+
+async def start(folder: Path, workspace: Path, together: bool = True) -> Capstone:
+    """Write the registry and the config into `folder`, and return once every part listens.
+
+    The host reads both files only when it gets a request, so no part waits for another.
+    """
+    registry, config = folder / "registry.json", folder / "mcp_config.json"
+    env = {"AGENT_REGISTRY": registry, "MCP_CONFIG": config, "WORKSPACE": workspace}
+    jobs = [launch(f"servers/a2a_agents/{name}.py", env=env) for name in ("host_agent", *AGENTS)]
+    jobs.append(launch("servers/mcp_servers/arithmetic.py", "--transport", "streamable-http"))
+    servers = await asyncio.gather(*jobs) if together else [await job for job in jobs]
+    parts = {server.name: server for server in servers}
+
+    terminal = {
+        "command": "${PYTHON}",
+        "args": ["${COURSE}/servers/mcp_servers/terminal.py"],
+        "env": {"TERMINAL_WORKSPACE": "${WORKSPACE}"},
+    }
+    arithmetic = {"type": "http", "url": parts["arithmetic"].url + "/mcp"}
+    _write(config, {"mcpServers": {"arithmetic": arithmetic, "terminal": terminal}})
+    _write(registry, [parts[name].url for name in AGENTS])
+    return Capstone(parts, registry, config, workspace)
+
+
+def _write(path: Path, value: object) -> None:
+    path.write_text(json.dumps(value, indent=2) + "\n", encoding="utf-8")

@@ -1,0 +1,159 @@
+"""For ADK agents that hand work to other agents, and pass those agents' questions to the user.
+
+AGENT_REGISTRY names the JSON list of the other agents' URLs. It is read again for each request.
+"""
+
+import os
+import sys
+from contextlib import aclosing
+from contextvars import ContextVar
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from a2a.helpers import new_data_part
+from a2a.server.agent_execution import RequestContext
+from a2a.server.tasks import TaskUpdater
+from a2a.types import Part
+from google.adk.agents import LlmAgent
+from google.adk.sessions import Session
+from google.adk.tools.tool_context import ToolContext
+from google.genai import types
+from google.protobuf.json_format import MessageToDict, ParseDict
+from pydantic import BaseModel
+
+from adk_executor import AdkExecutor
+from task_executor import TaskFailed, say
+from workbook.errors import WorkbookError
+from workbook.hosts.agent_replies import File, Thread
+from workbook.hosts.connector import CHAIN
+from workbook.hosts.delegation import Team
+from workbook.hosts.events import Artifact, Status, Text
+
+LONGEST_REPLY = 20_000
+
+
+class Errand(BaseModel):
+    """One tool call's business with another agent."""
+
+    agent: str
+    tool: str
+    call_id: str | None
+    thread: Thread
+    question: str = ""
+    result: dict[str, Any] = {}
+
+
+@dataclass
+class Turn:
+    """What the tools need to know about the request that they are serving."""
+
+    team: Team
+    task: TaskUpdater
+    chain: list[str]
+    contexts: dict[str, str]
+    """This conversation's context id with each agent."""
+    unfinished: list[Errand]
+
+    async def send(self, errand: Errand, text: str) -> None:
+        """Pass progress and artifacts on to the user, and note the result or the question."""
+        words, task = "", self.task
+        events = self.team.delegate(errand.agent, text, errand.thread, self.chain)
+        async with aclosing(events):
+            async for event in events:
+                match event:
+                    case Text(piece):
+                        words += piece
+                    case File(name, part):
+                        await task.add_artifact([ParseDict(part, Part())], name=name)
+                        words += f"\n[The user was sent the file {name}.]"
+                    case Artifact(name, data):
+                        await task.add_artifact([new_data_part(data)], name=name)
+                        words += f"\n[The user was sent the data {name}: {data}]"
+                    case Status("working", said) if said:
+                        await task.start_work(say(task, f"{errand.agent}: {said}"))
+                    case Status(_, said):
+                        errand.question = said or "Please say more."
+        self.contexts[errand.agent] = errand.thread.context_id
+        if not errand.thread.task_id:
+            errand.result = {"reply": words.strip()[:LONGEST_REPLY] or "Done."}
+
+
+this_turn: ContextVar[Turn] = ContextVar("this_turn")
+
+
+async def delegate(agent: str, text: str, tool: str, tool_context: ToolContext) -> dict[str, Any]:
+    """The body of a tool named `tool`: a new task for `agent`, in this conversation's context."""
+    turn = this_turn.get()
+    thread = Thread(context_id=turn.contexts.get(agent, ""))
+    errand = Errand(agent=agent, tool=tool, call_id=tool_context.function_call_id, thread=thread)
+    await turn.send(errand, text)
+    if errand.result:
+        return errand.result
+    turn.unfinished.append(errand)
+    tool_context.actions.skip_summarization = True  # or the model might answer for the user
+    return {"waiting for the user to answer": errand.question}
+
+
+def team_from_environment(own_name: str) -> Team:
+    if not (registry := os.environ.get("AGENT_REGISTRY")):
+        sys.exit("Set AGENT_REGISTRY to a JSON file that lists the other agents' URLs.")
+    return Team(Path(registry), own_name)
+
+
+class DelegatingExecutor(AdkExecutor):
+    def __init__(self, agent: LlmAgent, team: Team) -> None:
+        super().__init__(agent)
+        self.team = team
+
+    async def prepare(self) -> None:
+        await self.team.refresh()
+
+    async def respond(self, context: RequestContext, task: TaskUpdater, session: Session) -> None:
+        key = f"errands of {task.task_id}"  # by task: a new request is not an answer
+        errands = [Errand.model_validate(saved) for saved in session.state.get(key) or []]
+        contexts = dict(session.state.get("contexts") or {})
+        this_turn.set(turn := Turn(self.team, task, _chain(context), contexts, errands))
+        try:
+            await self.prepare()
+            answer = await self._advance(turn, session, context.get_user_input())
+        except (
+            WorkbookError
+        ) as error:  # the user gets the cause itself, not a model's account of it
+            raise TaskFailed(str(error)) from error
+        saved = [errand.model_dump() for errand in turn.unfinished]
+        state: dict[str, object] = {key: saved} if saved or key in session.state else {}
+        await self.remember(session, state | {"contexts": contexts})
+        if asking := _asking(turn):
+            await task.requires_input(say(task, asking.question))
+        else:
+            await self.complete(task, answer)
+
+    async def _advance(self, turn: Turn, session: Session, text: str) -> str:
+        if not (errand := _asking(turn)):
+            return await self.run(turn.task, session, types.UserContent(text))
+        try:
+            await turn.send(errand, text)  # word for word, to the task that asked
+        except WorkbookError as error:
+            if not errand.thread.task_id:
+                raise
+            errand.question = f"{error}\nIts task is still open, so you can answer again."
+        if _asking(turn):
+            return ""
+        results = [
+            types.FunctionResponse(id=each.call_id, name=each.tool, response=each.result)
+            for each in turn.unfinished
+        ]
+        turn.unfinished.clear()
+        late_results = types.UserContent([types.Part(function_response=each) for each in results])
+        return await self.run(turn.task, session, late_results)
+
+
+def _asking(turn: Turn) -> Errand | None:
+    return next((errand for errand in turn.unfinished if not errand.result), None)
+
+
+def _chain(context: RequestContext) -> list[str]:
+    assert context.message
+    chain = MessageToDict(context.message.metadata).get(CHAIN)
+    return [str(name) for name in chain] if isinstance(chain, list) else []
