@@ -25,6 +25,16 @@ def pytest_configure(config):
     os.environ.update(kernel_settings(Path(scratch.name).resolve()))
 
 
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item):
+    """.ci/run installs what the slow tests need, so there only a failed download excuses one."""
+    report = yield
+    is_required = os.environ.get("CI") and item.get_closest_marker("slow")
+    if is_required and report.skipped and "Could not download" not in str(report.longrepr):
+        report.outcome, report.longrepr = "failed", f"Skipped in CI: {report.longrepr[-1]}"
+    return report
+
+
 @pytest.fixture(autouse=True)
 def _own_environment():
     with patch.dict(os.environ):

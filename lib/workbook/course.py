@@ -52,7 +52,7 @@ def log_tail(server: str, lines: int = 200) -> str:
     """The end of what a server has printed."""
     with log_file(server).open("a+b") as log:
         log.seek(max(0, log.tell() - 400 * lines))
-        text = re.sub(r"\x1b\[[\d;]*m", "", log.read().decode(errors="replace"))  # colours
+        text = log.read().decode(errors="replace")
     # The MCP SDK logs through rich, which pads each line and indents it past a 29-column gutter.
     tail = (line.rstrip().removeprefix(" " * 29) for line in text.splitlines()[-lines:])
     return shorten("\n".join(tail))

@@ -14,6 +14,7 @@ from pathlib import Path
 from workbook import course, standby
 from workbook.errors import WorkbookError
 from workbook.lifeline import kill_tree
+from workbook.traffic import capture
 
 LOOPBACK = "127.0.0.1"
 START_SECONDS = 60.0
@@ -117,7 +118,7 @@ def start(
     path = course.find(script)
     name = name or path.stem
     settings = {key: str(value) for key, value in (env or {}).items()}
-    environment = {**os.environ, "HOST": LOOPBACK, "COLUMNS": "200", **settings}  # unwrapped logs
+    environment = {**os.environ, "HOST": LOOPBACK, **capture.PLAIN_LOGS, **settings}
     with _starting[name]:
         server = launched.setdefault(name, Server(name))
         server.kill()

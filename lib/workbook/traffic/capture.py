@@ -14,6 +14,8 @@ from workbook.traffic.masking import mask, mask_header
 FOLDER = "WORKBOOK_WIRE"
 KEPT_BYTES = 100_000
 HEAD_BYTES = 4_000  # all that is logged of a larger message
+# For a server whose stderr goes to a file. A kernel tells its children to use colour.
+PLAIN_LOGS = {"COLUMNS": "200", "FORCE_COLOR": ""}
 
 
 def caller() -> str:

@@ -38,7 +38,7 @@ def main(name: str, caller: str, folder: str, log: str, program: str, *args: str
                 stdout=subprocess.PIPE,
                 stderr=stderr,
                 pipesize=1 << 18,
-                env={"COLUMNS": "200", **os.environ},  # unwrapped logs
+                env={**os.environ, **capture.PLAIN_LOGS},
             )
         except OSError as error:
             print(f"Could not run {program}: {error.strerror}", file=stderr)
