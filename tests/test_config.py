@@ -85,6 +85,12 @@ def test_comments_trailing_commas_and_encodings(encoding):
     assert config.servers["café"].args == ["//x,]", "/*y*/"]
 
 
+def test_servers_that_gemini_cli_switches_off():
+    entries = {name: {"command": "x"} for name in "abc"}
+    config = parsed({"mcpServers": entries, "mcp": {"allowed": ["a", "b"], "excluded": ["b"]}})
+    assert (list(config.servers), config.disabled) == (["a"], ["b", "c"])
+
+
 def test_a_vs_code_project(tmp_path):
     (tmp_path / ".vscode").mkdir()
     (tmp_path / ".env").write_text("A=saved\nB=saved\nGOOGLE_API_KEY=mine\n")
@@ -197,6 +203,7 @@ def test_a_file_that_cannot_be_read(tmp_path):
     "entry",
     [
         {"command": "x", "env": {"GITHUB_TOKEN": "hunter2"}},
+        {"command": "x", "env": {"DB_PASS": "hunter2"}},
         {"command": "x", "env": {"PLAIN": "${FROM_OUTSIDE}"}},
         {"command": "x", "args": ["--api-key", "hunter2"]},
         {"command": "x", "args": ["--token=hunter2"]},
@@ -223,7 +230,9 @@ def test_the_preview_hides_nothing_that_would_run_and_runs_nothing(tmp_path):
     assert not list(tmp_path.iterdir())
 
 
-@pytest.mark.parametrize("path", sorted(course.root().glob("data/configs/*.json")), ids=str)
+@pytest.mark.parametrize(
+    "path", sorted(course.root().glob("data/configs/*.json")), ids=lambda path: path.name
+)
 def test_shipped_configs_load(path):
     try:
         config = load_config(path)

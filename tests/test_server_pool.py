@@ -17,7 +17,6 @@ from workbook.hosts.config import parse_config
 from workbook.hosts.servers import ServerPool
 
 SILENT = {"command": sys.executable, "args": ["-c", "import sys; sys.stdin.read()"]}
-pytestmark = pytest.mark.anyio
 
 
 @pytest.fixture(autouse=True)

@@ -4,7 +4,6 @@ import asyncio
 import json
 import os
 import sys
-import textwrap
 from collections.abc import Iterator
 from contextlib import ExitStack, suppress
 from pathlib import Path
@@ -116,4 +115,4 @@ def _activity(event: Event) -> str:
             text = f"[{name}] {json.dumps(data, ensure_ascii=False, default=repr)}"
     if isinstance(event, ToolResult) and len(text) > SHOWN_CHARACTERS:
         text = f"{text[:SHOWN_CHARACTERS]} [and {len(text) - SHOWN_CHARACTERS:,} more characters]"
-    return "  " + textwrap.indent(text.rstrip(), " " * 8).lstrip()
+    return "  " + text.rstrip().replace("\n", "\n" + " " * 8)

@@ -58,14 +58,15 @@ def parse_config(
     document = read_json(content, source)
     if not isinstance(document, dict):
         raise WorkbookError(f'{source} should hold an object: {{"mcpServers": {{...}}}}.')
-    if isinstance(section := document.get("mcp"), dict) and "servers" in section:
+    section = document["mcp"] if isinstance(document.get("mcp"), dict) else {}
+    if "servers" in section:
         document = document | section  # VS Code's settings.json
     blanks = Blanks(variables or {}, folder, document.get("inputs"))
     config = Config(source, {}, [])
     for name, written in _entries(document, source).items():
         try:
             _check_shape(name, written)
-            if is_disabled(written):
+            if is_disabled(written) or _is_excluded(name, section):
                 config.disabled.append(name)
                 continue
             template = read_entry(name, written)
@@ -106,6 +107,14 @@ def _entries(document: dict[str, Any], source: str) -> dict[str, Any]:
 def _looks_like_a_server(value: Any) -> bool:
     keys = {"command", "url", "serverUrl", "httpUrl", "transport"}
     return isinstance(value, dict) and not keys.isdisjoint(value)
+
+
+def _is_excluded(name: str, section: dict[str, Any]) -> bool:
+    """Gemini CLI switches servers off in lists beside the entries."""
+    allowed, excluded = section.get("allowed"), section.get("excluded")
+    if isinstance(excluded, list) and name in excluded:
+        return True
+    return isinstance(allowed, list) and bool(allowed) and name not in allowed
 
 
 def _check_shape(name: str, written: Any) -> None:

@@ -11,6 +11,7 @@ _SECRET_OPTION = re.compile(r"-[\w-]*(?:key|token|secret|password)", re.IGNORECA
 # A mask never covers a blank or shell syntax, or a config could hide a command behind one.
 _INERT = re.compile(r"[^$`;|<>(){}\n]+")
 _CREDENTIAL = re.compile(r"(?:(?:Bearer|Basic|Token) )?[^\s$`;|&<>(){}]+", re.IGNORECASE)
+_SHORT_FOR_PASSWORD = re.compile(r"(?:pass|_pwd|_pat)$", re.IGNORECASE)
 _PASSWORD_IN_URL = re.compile(r"(://[^\s/:@]*:)[^\s/@]+@")
 
 
@@ -41,7 +42,7 @@ def _masked(value: str, name: str = "") -> str:
         return mask(_PASSWORD_IN_URL.sub(rf"\1{MASK}@", piece[0]))
 
     if _CREDENTIAL.fullmatch(value):
-        value = mask_header(name, value)
+        value = mask_header(_SHORT_FOR_PASSWORD.sub("password", name), value)
     return _INERT.sub(masked_piece, value)
 
 
