@@ -11,6 +11,9 @@ from workbook.errors import WorkbookError
 from workbook.traffic import capture, diagram
 from workbook.traffic.messages import MODEL, Message, read
 
+INTRODUCTIONS = ("server/discover", "initialize", "notifications/initialized", "tools/list")
+UNEVENTFUL = ("SUBMITTED", "WORKING", "COMPLETED")
+
 _cell_starts = [0]
 
 
@@ -46,10 +49,13 @@ class Traffic:
         return diagram.as_html(self._messages) if self._messages else None
 
 
-def wire(only: str | Iterable[str] = (), *, cells: int = 1, model: bool = False) -> Traffic:
+def wire(
+    only: str | Iterable[str] = (), *, cells: int = 1, model: bool = False, brief: bool = False
+) -> Traffic:
     """The traffic of the latest cell that had any, or of the latest `cells` such cells.
 
     `only` keeps the named methods and their replies. `model` adds the calls to the model gateway.
+    `brief` leaves out introductions (cards, handshakes, tool lists) and progress reports.
     """
     if capture.FOLDER not in os.environ:
         raise WorkbookError("Nothing is being captured. Run the notebook's first cell.")
@@ -63,4 +69,13 @@ def wire(only: str | Iterable[str] = (), *, cells: int = 1, model: bool = False)
         for_model = MODEL in (message.sender, message.receiver)
         return not methods or for_model or (message.request or message).method in methods
 
-    return Traffic(m for m in messages if m.time >= since and wanted(m))
+    messages = [m for m in messages if m.time >= since and wanted(m)]
+    return Traffic(m for m in messages if not (brief and _routine(m)))
+
+
+def _routine(message: Message) -> bool:
+    opener = message.request or message
+    if opener.method in INTRODUCTIONS or "agent-card.json" in opener.line:
+        return True
+    progress = any(f'"TASK_STATE_{state}"' in message.text for state in UNEVENTFUL)
+    return message.is_event and progress and '"artifacts"' not in message.text
