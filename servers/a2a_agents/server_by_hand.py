@@ -21,6 +21,7 @@ from tasks_by_hand import ANSWER_SECONDS, Answerer, Code, Json, RpcError, TaskMa
 Methods = dict[str, Callable[[Json], Awaitable[Json]]]
 
 MAX_BODY_BYTES = 64 * 1024
+ERROR_INFO = "type.googleapis.com/google.rpc.ErrorInfo"
 NOT_OFFERED = {
     "SendStreamingMessage": Code.UNSUPPORTED_OPERATION,
     "SubscribeToTask": Code.UNSUPPORTED_OPERATION,
@@ -67,7 +68,10 @@ def find_method(methods: Methods, name: str, version: str) -> Callable[[Json], A
 
 
 def failure(id: int | str | None, code: Code, message: str) -> Json:
-    return {"jsonrpc": "2.0", "id": id, "error": {"code": code.value, "message": message}}
+    error: Json = {"code": code.value, "message": message}
+    if code > -32100:  # A2A's own errors also give their name
+        error["data"] = [{"@type": ERROR_INFO, "reason": code.name, "domain": "a2a-protocol.org"}]
+    return {"jsonrpc": "2.0", "id": id, "error": error}
 
 
 def fault(error: ValidationError) -> str:

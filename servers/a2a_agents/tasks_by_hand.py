@@ -112,7 +112,8 @@ class TaskManager:
         reason = "The agent failed. The cause is in its log."
         try:
             async with asyncio.timeout(self.seconds) as deadline:
-                parts = [Part(text=await self.answer(text, task["contextId"])).model_dump()]
+                answer = await self.answer(text, task["contextId"])
+            parts = [{"text": answer.encode().decode()}]  # raises unless it is text we can send
             artifact = {"artifactId": str(uuid4()), "name": "answer", "parts": parts}
             self._end(task, "TASK_STATE_COMPLETED", artifacts=[artifact])
         except Exception:

@@ -3,6 +3,7 @@
 import os
 import re
 from datetime import UTC, datetime
+from unicodedata import normalize
 from zoneinfo import ZoneInfo, available_timezones
 
 from server_by_hand import serve
@@ -32,11 +33,18 @@ def now() -> datetime:
     return datetime.fromisoformat(fixed) if fixed else datetime.now(UTC)
 
 
-async def tell_time(text: str, context_id: str) -> str:
-    words = " ".join(re.findall(r"[\w-]+", text.lower()))
+def city_in(text: str) -> str:
+    """The city named after the word "in", or UTC if we know no such city."""
+    unaccented = re.sub(r"[\u0300-\u036f]", "", normalize("NFD", text))
+    words = " ".join(re.findall(r"[\w-]+", unaccented.lower()))
     named = [city for city in ZONES if f" in {city.lower()} " in f" {words} "]
-    city = max(named, key=len, default="UTC")  # Bahia Banderas, not Bahia
-    return f"It is {now().astimezone(ZoneInfo(ZONES.get(city, 'UTC'))):%H:%M} in {city}."
+    return max(named, key=len, default="UTC")  # Bahia Banderas, not Bahia
+
+
+async def tell_time(text: str, context_id: str) -> str:
+    city = city_in(text)
+    local = now().astimezone(ZoneInfo(ZONES.get(city, "UTC")))
+    return f"It is {local:%H:%M} in {city}."
 
 
 if __name__ == "__main__":
