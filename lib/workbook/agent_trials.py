@@ -11,7 +11,7 @@ from a2a.server.agent_execution import AgentExecutor, RequestContext
 from a2a.server.events import EventQueue
 from a2a.server.request_handlers import DefaultRequestHandler
 from a2a.server.routes import create_jsonrpc_routes
-from a2a.server.tasks import InMemoryTaskStore, TaskUpdater
+from a2a.server.tasks import InMemoryTaskStore, TaskStore, TaskUpdater
 from a2a.types import (
     AgentCapabilities,
     AgentCard,
@@ -58,10 +58,14 @@ class ScriptedAgent(AgentExecutor):
 
 @asynccontextmanager
 async def client_of(
-    executor: AgentExecutor, *, streaming: bool = False, polling: bool = False
+    executor: AgentExecutor,
+    *,
+    streaming: bool = False,
+    polling: bool = False,
+    store: TaskStore | None = None,
 ) -> AsyncIterator[Client]:
     """The SDK's client, talking JSON-RPC to the executor. A stream arrives whole, at its end."""
-    handler = DefaultRequestHandler(executor, InMemoryTaskStore(), CARD)
+    handler = DefaultRequestHandler(executor, store or InMemoryTaskStore(), CARD)
     transport = httpx.ASGITransport(Starlette(routes=create_jsonrpc_routes(handler, "/")))
     server_log = logging.getLogger("a2a.server")
     level = server_log.level

@@ -23,9 +23,10 @@ from sqlalchemy.ext.asyncio import AsyncEngine
 from starlette.authentication import SimpleUser
 
 from storage import tables
-from task_executor import RUNNING
+from task_executor import RUNNING, updater
 
 ABANDONED = "The agent stopped while it was working on this task. Send the request again."
+ENDED_EARLY = (TaskState.TASK_STATE_CANCELED, TaskState.TASK_STATE_FAILED)
 NOW = extract("epoch", func.now())  # the database's clock: the replicas' own may disagree
 log = logging.getLogger(__name__)
 
@@ -41,7 +42,7 @@ leases = Table(
 
 
 class Leased(AgentExecutor):
-    """Runs an executor under a lease. `renew` and `sweep` run for as long as the agent does."""
+    """Runs an executor under a lease. Keep `run` going for as long as the agent serves."""
 
     def __init__(
         self,
@@ -54,7 +55,7 @@ class Leased(AgentExecutor):
         self.executor, self.agent, self.engine = executor, agent, engine
         self.tasks, self.push = tasks, push
         self.seconds = float(os.environ.get("LEASE_SECONDS", "30"))
-        self.held: set[str] = set()
+        self.held: dict[str, tuple[RequestContext, EventQueue]] = {}
 
     async def execute(self, context: RequestContext, event_queue: EventQueue) -> None:
         lease = str(uuid4())
@@ -68,11 +69,11 @@ class Leased(AgentExecutor):
                     expires=NOW + self.seconds,
                 )
             )
-        self.held.add(lease)
+        self.held[lease] = context, event_queue
         try:
             await self.executor.execute(context, event_queue)
         finally:
-            self.held.remove(lease)  # the row stays: the task's last state may not be saved yet
+            del self.held[lease]  # the row stays: the task's last state may not be saved yet
 
     async def cancel(self, context: RequestContext, event_queue: EventQueue) -> None:
         await self.executor.cancel(context, event_queue)
@@ -83,16 +84,23 @@ class Leased(AgentExecutor):
                 try:
                     await job()
                 except Exception:
-                    log.exception("Could not %s leases; trying again", job.__name__)
+                    log.exception("Leases: %s failed, and will be tried again", job.__name__)
                 await asyncio.sleep(self.seconds / 5)
 
-        await asyncio.gather(repeat(self.renew), repeat(self.sweep))
+        await asyncio.gather(repeat(self.renew), repeat(self.sweep), repeat(self.stop_ended))
 
     async def renew(self) -> None:
         if self.held:
             ours = leases.update().where(leases.c.id.in_(list(self.held)))
             async with self.engine.begin() as connection:
                 await connection.execute(ours.values(expires=NOW + self.seconds))
+
+    async def stop_ended(self) -> None:
+        """Stop work on tasks that another replica ended. The SDK notices only at its next save."""
+        for context, event_queue in list(self.held.values()):
+            stored = await self.tasks.get(str(context.task_id), context.call_context)
+            if stored and stored.task.status.state in ENDED_EARLY:
+                await updater(context, event_queue).cancel()
 
     async def sweep(self) -> None:
         expired = (leases.c.agent == self.agent) & (leases.c.expires < NOW)
