@@ -121,4 +121,6 @@ def _json(value: Any) -> str:
 
 @cache
 def _client() -> httpx.Client:
-    return httpx.Client(timeout=httpx.Timeout(SILENCE_SECONDS, connect=10))
+    # llama.cpp closes a connection after a stream without saying so, so none is used twice.
+    limits = httpx.Limits(max_keepalive_connections=0)
+    return httpx.Client(timeout=httpx.Timeout(SILENCE_SECONDS, connect=10), limits=limits)
