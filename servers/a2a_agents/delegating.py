@@ -19,14 +19,14 @@ from google.adk.agents import LlmAgent
 from google.adk.sessions import Session
 from google.adk.tools.tool_context import ToolContext
 from google.genai import types
-from google.protobuf.json_format import MessageToDict, ParseDict
+from google.protobuf.json_format import ParseDict
 from pydantic import BaseModel
 
 from adk_executor import AdkExecutor
 from task_executor import TaskFailed, say
 from workbook.errors import WorkbookError
 from workbook.hosts.agent_replies import File, Thread
-from workbook.hosts.connector import CHAIN
+from workbook.hosts.connector import chain_of
 from workbook.hosts.delegation import Team
 from workbook.hosts.events import Artifact, Status, Text
 
@@ -113,7 +113,7 @@ class DelegatingExecutor(AdkExecutor):
         key = f"errands of {task.task_id}"  # by task: a new request is not an answer
         errands = [Errand.model_validate(saved) for saved in session.state.get(key) or []]
         contexts = dict(session.state.get("contexts") or {})
-        this_turn.set(turn := Turn(self.team, task, _chain(context), contexts, errands))
+        this_turn.set(turn := Turn(self.team, task, chain_of(context.message), contexts, errands))
         try:
             await self.prepare()
             answer = await self._advance(turn, session, context.get_user_input())
@@ -151,9 +151,3 @@ class DelegatingExecutor(AdkExecutor):
 
 def _asking(turn: Turn) -> Errand | None:
     return next((errand for errand in turn.unfinished if not errand.result), None)
-
-
-def _chain(context: RequestContext) -> list[str]:
-    assert context.message
-    chain = MessageToDict(context.message.metadata).get(CHAIN)
-    return [str(name) for name in chain] if isinstance(chain, list) else []

@@ -8,9 +8,16 @@ from typing import Any, cast
 import httpx
 from a2a.client import Client, ClientConfig, ClientFactory
 from a2a.helpers import new_text_message
-from a2a.types import AgentCard, CancelTaskRequest, Role, SendMessageRequest, StreamResponse
+from a2a.types import (
+    AgentCard,
+    CancelTaskRequest,
+    Message,
+    Role,
+    SendMessageRequest,
+    StreamResponse,
+)
 from a2a.utils.errors import A2AError, TaskNotFoundError
-from google.protobuf.json_format import ParseError
+from google.protobuf.json_format import MessageToDict, ParseError
 
 from workbook.errors import WorkbookError
 from workbook.hosts.agent_http import AGENT_TIMEOUT, Headers, client_for, limit
@@ -75,6 +82,11 @@ class Connector:
 
     def _error(self, cause: str) -> WorkbookError:
         return WorkbookError(f"{self.card.name} at {self.url} {cause}")
+
+
+def chain_of(message: Message | None) -> list[str]:
+    chain = MessageToDict(message.metadata).get(CHAIN) if message else None
+    return [str(name) for name in chain] if isinstance(chain, list) else []
 
 
 async def _next(responses: AsyncGenerator[StreamResponse], seconds: float) -> Any:
