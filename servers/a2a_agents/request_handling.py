@@ -23,7 +23,7 @@ from a2a.utils.errors import UnsupportedOperationError
 from a2a.utils.push_url_validator import validate_push_notification_url
 from sqlalchemy.ext.asyncio import AsyncEngine
 
-from storage import create_tables
+from storage import create_tables, faults_only_logged
 from task_executor import RUNNING, Guarded
 from task_leases import Leased
 
@@ -37,6 +37,12 @@ async def may_push_to(url: str) -> bool:
     if any(f"{url}/".startswith(origin.rstrip("/") + "/") for origin in listed):
         return True
     return await validate_push_notification_url(url)
+
+
+class SharedTasks(VersionedDatabaseTaskStore):
+    get = faults_only_logged()(VersionedDatabaseTaskStore.get)
+    save = faults_only_logged()(VersionedDatabaseTaskStore.save)
+    list = faults_only_logged()(VersionedDatabaseTaskStore.list)
 
 
 class OneMessageAtATime(SimpleRequestContextBuilder):
@@ -88,7 +94,7 @@ class Handling:
         if engine is None:
             self.handler = handler(executor, InMemoryTaskStore())
             return
-        self._tasks = VersionedDatabaseTaskStore(engine, owner_resolver=owner)
+        self._tasks = SharedTasks(engine, owner_resolver=owner)
         self._leased = Leased(executor, card.name, engine, self._tasks, push)
         events = DatabaseTaskEventStream(engine, create_table=False, poll_interval_s=POLL_SECONDS)
         self.handler = handler(

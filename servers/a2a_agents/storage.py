@@ -6,16 +6,18 @@ postgresql://user@host:5432/name     a server, for replicas anywhere
 """
 
 import asyncio
+import logging
 import os
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 from functools import cache
 from typing import TYPE_CHECKING, Any
 
+from a2a.utils.errors import InternalError
 from asyncpg import PostgresError  # type: ignore[import-untyped]
 from filelock import AsyncFileLock
 from sqlalchemy import URL, Column, Integer, MetaData, Table, func, make_url, select
-from sqlalchemy.exc import ArgumentError, DBAPIError
+from sqlalchemy.exc import ArgumentError, SQLAlchemyError
 from sqlalchemy.ext.asyncio import AsyncEngine, create_async_engine
 
 if TYPE_CHECKING:
@@ -24,6 +26,7 @@ if TYPE_CHECKING:
 FORMAT = 1
 WAIT_SECONDS = 30  # for SQLite's write lock, or for a connection to PostgreSQL
 SCHEMA_LOCK = 0xA2A  # any number, so long as every replica uses the same
+FAULTS = (OSError, SQLAlchemyError, PostgresError)
 
 tables = MetaData()
 stored_format = Table("agent_format", tables, Column("format", Integer, primary_key=True))
@@ -81,7 +84,7 @@ async def create_tables(engine: AsyncEngine, *stores: Callable[[], Awaitable[Non
                 await connection.run_sync(tables.create_all)
             for create in (*stores, *framework_tables):
                 await create()
-    except (OSError, DBAPIError, PostgresError) as error:
+    except FAULTS as error:
         cause = getattr(error, "orig", error)
         raise StorageError(f"AGENT_DATABASE cannot be used: {str(cause) or 'no answer'}") from None
 
@@ -99,6 +102,16 @@ async def _one_at_a_time(engine: AsyncEngine) -> AsyncIterator[None]:
             while not await connection.scalar(select(func.pg_try_advisory_xact_lock(SCHEMA_LOCK))):
                 await asyncio.sleep(0.1)
             yield
+
+
+@asynccontextmanager
+async def faults_only_logged() -> AsyncIterator[None]:
+    """The SDK sends an exception's text to the client, and a driver's names hosts and queries."""
+    try:
+        yield
+    except FAULTS:
+        logging.getLogger(__name__).exception("AGENT_DATABASE failed")
+        raise InternalError("The agent cannot use its database. Try again soon.") from None
 
 
 def session_service() -> "BaseSessionService":

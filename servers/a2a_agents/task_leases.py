@@ -6,7 +6,6 @@ still running when its last lease runs out has nobody working on it.
 
 import asyncio
 import logging
-import os
 from collections.abc import Awaitable, Callable
 from uuid import uuid4
 
@@ -22,8 +21,8 @@ from sqlalchemy import Column, Double, String, Table, extract, func, select
 from sqlalchemy.ext.asyncio import AsyncEngine
 from starlette.authentication import SimpleUser
 
-from storage import tables
-from task_executor import RUNNING, updater
+from storage import faults_only_logged, tables
+from task_executor import RUNNING, seconds_from, updater
 
 ABANDONED = "The agent stopped while it was working on this task. Send the request again."
 ENDED_EARLY = (TaskState.TASK_STATE_CANCELED, TaskState.TASK_STATE_FAILED)
@@ -54,12 +53,12 @@ class Leased(AgentExecutor):
     ) -> None:
         self.executor, self.agent, self.engine = executor, agent, engine
         self.tasks, self.push = tasks, push
-        self.seconds = float(os.environ.get("LEASE_SECONDS", "30"))
+        self.seconds = seconds_from("LEASE_SECONDS", 30)
         self.held: dict[str, tuple[RequestContext, EventQueue]] = {}
 
     async def execute(self, context: RequestContext, event_queue: EventQueue) -> None:
         lease = str(uuid4())
-        async with self.engine.begin() as connection:
+        async with faults_only_logged(), self.engine.begin() as connection:
             await connection.execute(
                 leases.insert().values(
                     id=lease,
