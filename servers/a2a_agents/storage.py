@@ -97,11 +97,15 @@ async def _one_at_a_time(engine: AsyncEngine) -> AsyncIterator[None]:
                 await connection.exec_driver_sql("PRAGMA journal_mode=WAL")  # readers never wait
             yield
     else:
-        async with engine.begin() as connection:
-            # Not a waiting lock: the holder's CREATE INDEX CONCURRENTLY would wait for the waiter.
-            while not await connection.scalar(select(func.pg_try_advisory_xact_lock(SCHEMA_LOCK))):
+        # No transaction and no blocking wait: LangGraph's CREATE INDEX CONCURRENTLY would wait
+        # for either to end, while holding this lock.
+        async with engine.execution_options(isolation_level="AUTOCOMMIT").connect() as connection:
+            while not await connection.scalar(select(func.pg_try_advisory_lock(SCHEMA_LOCK))):
                 await asyncio.sleep(0.1)
-            yield
+            try:
+                yield
+            finally:
+                await connection.execute(select(func.pg_advisory_unlock(SCHEMA_LOCK)))
 
 
 @asynccontextmanager
