@@ -239,11 +239,10 @@ async def test_arithmetic_says_why_it_cannot(tool, a, b, words):
     assert reply.is_error and words in reply.content[0].text
 
 
-@each_era
-async def test_the_bridge_carries_calls_and_the_token(served, mode):
+async def test_the_bridge_carries_an_older_hosts_calls_and_the_token(served):
     url = served["guarded"] + "/mcp"
     recipe = stdio("servers/mcp_servers/bridge.py", url, env={"MCP_TOKEN": TOKEN})
-    async with await connect(recipe, mode=mode, timeout=90) as client:
+    async with await connect(recipe, mode="legacy", timeout=90) as client:
         assert (await client.call_tool("add", {"a": 1, "b": 2})).structured_content["result"] == 3
 
 
