@@ -30,7 +30,7 @@ def start_tracing(service: str, *more_plugins: plugins.Plugin) -> None:
 def main(*more_plugins: plugins.Plugin) -> None:
     del sys.argv[0]
     if not sys.argv or not Path(sys.argv[0]).is_file():
-        sys.exit(f"Give the full path of the Python file to trace. Got: {sys.argv[:1]}")
+        sys.exit(f"Give the path of the Python file to trace. Got: {sys.argv[:1]}")
     if not os.environ.get("OTEL_EXPORTER_OTLP_ENDPOINT"):
         sys.exit("Set OTEL_EXPORTER_OTLP_ENDPOINT to the URL of the collector for the spans.")
     script = Path(sys.argv[0]).resolve()

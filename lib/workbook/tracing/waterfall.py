@@ -32,7 +32,7 @@ def waterfall(spans: list[Span], *, everything: bool = False) -> Output:
     if not spans:
         return Output("No spans.")
     rows = rows_of(spans, everything)
-    notes = [f"{len(spans)} spans in trace {spans[0].trace_id}."]
+    notes = [f"Trace {spans[0].trace_id} has {len(spans)} span{'s' * (len(spans) > 1)}."]
     if folded := len(spans) - len(rows):
         notes.append(f"{folded} are folded away; everything=True shows them.")
     if len(rows) > ROWS:
@@ -113,6 +113,8 @@ def _as_text(rows: list[Row], axis: _Axis, note: str) -> str:
     lines = [f"{'':{TEXT_BAR}} {'ms':>6} {'own':>6}"]
     for row in rows:
         bar, (total, own) = "".join(mark(row, moment) for moment in moments), _milliseconds(row)
+        if not bar.strip():  # too short for a whole character
+            bar = f"{'|':>{1 + int((TEXT_BAR - 1) * axis.at(row.span.start))}}".ljust(TEXT_BAR)
         name = f"{' ' * row.depth}{row.span.service}: {_title(row.span)}"
         lines.append(f"{bar} {total:>6} {own:>6}  {name}")
     return "\n".join([*lines, note])
