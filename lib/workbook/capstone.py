@@ -8,14 +8,14 @@ from pathlib import Path
 from workbook.processes import Server, launch
 
 AGENTS = ("time_agent", "greeting_agent", "post_agent")
-PROMPTS = (
-    "What is the capital of France?",
+REQUESTS = (
+    "What is the opposite of cold?",
     "Multiply 32 by 2.",
     "What time is it in Tokyo?",
     "Greet Ada in London.",
     "Design a post about bicycles.",
-    "Commuters",
 )
+PROMPTS = (*REQUESTS, "Commuters")  # the post designer asks who the readers are
 """Recorded in this order as one conversation, and each request also as the start of a new one."""
 
 

@@ -12,7 +12,8 @@ from google.adk.agents import LlmAgent, RunConfig
 from google.adk.agents.callback_context import CallbackContext
 from google.adk.agents.invocation_context import LlmCallsLimitExceededError
 from google.adk.events import Event, EventActions
-from google.adk.models import Gemini, LlmRequest
+from google.adk.models import Gemini
+from google.adk.models.llm_request import LlmRequest
 from google.adk.runners import Runner
 from google.adk.sessions import Session
 from google.genai import errors, types

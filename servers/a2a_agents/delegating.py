@@ -3,6 +3,7 @@
 AGENT_REGISTRY names the JSON list of the other agents' URLs. It is read again for each request.
 """
 
+import json
 import os
 import sys
 from contextlib import aclosing
@@ -57,7 +58,7 @@ class Turn:
 
     async def send(self, errand: Errand, text: str) -> None:
         """Pass progress and artifacts on to the user, and note the result or the question."""
-        words, task = "", self.task
+        words, attached, task = "", "", self.task
         events = self.team.delegate(errand.agent, text, errand.thread, self.chain)
         async with aclosing(events):
             async for event in events:
@@ -66,17 +67,17 @@ class Turn:
                         words += piece
                     case File(name, part):
                         await task.add_artifact([ParseDict(part, Part())], name=name)
-                        words += f"\n[The user was sent the file {name}.]"
                     case Artifact(name, data):
                         await task.add_artifact([new_data_part(data)], name=name)
-                        words += f"\n[The user was sent the data {name}: {data}]"
+                        # Protocol Buffers give keys in any order, and a prompt should not vary.
+                        attached += f"\n{name}: {json.dumps(data, sort_keys=True)}"
                     case Status("working", said) if said:
                         await task.start_work(say(task, f"{errand.agent}: {said}"))
                     case Status(_, said):
                         errand.question = said or "Please say more."
         self.contexts[errand.agent] = errand.thread.context_id
         if not errand.thread.task_id:
-            errand.result = {"reply": words.strip()[:LONGEST_REPLY] or "Done."}
+            errand.result = {"reply": (words + attached).strip()[:LONGEST_REPLY] or "Done."}
 
 
 this_turn: ContextVar[Turn] = ContextVar("this_turn")

@@ -21,8 +21,9 @@ agent = LlmAgent(
     name="greeting_agent",
     description="Writes a greeting for a person.",
     model=gemini(),
-    instruction="Call ask_time_agent. Then write one short greeting that starts with Good morning, "
-    "Good afternoon or Good evening, whichever suits that time.",
+    instruction="Call ask_time_agent. Then greet the person by name, in one short sentence. "
+    "From 00:00 to 11:59 say Good morning. From 12:00 to 17:59 say Good afternoon. "
+    "Later, say Good evening.",
     tools=[ask_time_agent],
     before_model_callback=call_a_tool_first,
 )

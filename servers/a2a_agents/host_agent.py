@@ -16,6 +16,7 @@ from adk_executor import gemini
 from agent_serving import agent_card, serve
 from delegating import DelegatingExecutor, team_from_environment
 from host_tools import DelegateTask, McpTools
+from workbook.capstone import REQUESTS
 
 LONGEST_DESCRIPTION = 300
 
@@ -32,9 +33,10 @@ def roster() -> str:
 
 def instruction(context: ReadonlyContext) -> str:
     return (
-        f"These agents work for you:\n{roster() or '(none)'}\n"
-        "If a request suits one of them, call delegate_task. If it suits another tool, call that. "
-        "Otherwise answer it yourself. Reply in one short sentence."
+        "You are a helpful assistant. "
+        "Answer questions of general knowledge and small talk yourself, with no tool.\n"
+        f"Call delegate_task only for these jobs:\n{roster() or '(none)'}\n"
+        "Reply in one short sentence."
     )
 
 
@@ -63,10 +65,13 @@ skill = AgentSkill(
     name="Route a request",
     description="Answers, calls an MCP tool, or delegates to another agent.",
     tags=["host", "orchestrator"],
-    examples=["What time is it in Tokyo?"],
+    examples=REQUESTS,
 )
 card = agent_card(
-    agent.name, agent.description, [skill], output_modes=["text/plain", "application/json"]
+    agent.name,
+    agent.description,
+    [skill],
+    output_modes=["text/plain", "application/json"],
 )
 executor = HostExecutor(agent, team)
 

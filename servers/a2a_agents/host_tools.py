@@ -30,7 +30,7 @@ class DelegateTask(BaseTool):
             return None
         properties = {
             "agent_name": {"type": "string", "enum": list(self.team.connectors)},
-            "message": {"type": "string", "description": "The request, in the user's words."},
+            "message": {"type": "string", "description": "The user's request, copied exactly."},
         }
         schema = {"type": "object", "properties": properties, "required": list(properties)}
         return types.FunctionDeclaration(

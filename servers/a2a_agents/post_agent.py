@@ -35,7 +35,7 @@ class PostExecutor(AdkExecutor):
         post = Post.model_validate_json(await self.run(task, session, brief))
         await self.remember(session, {"readers": readers})
         await task.add_artifact([new_data_part(post.model_dump())], name="post", last_chunk=True)
-        await task.complete()
+        await self.complete(task, f'Your post "{post.title}" is ready.')
 
 
 agent = LlmAgent(
@@ -53,7 +53,9 @@ skill = AgentSkill(
     tags=["writing", "social media"],
     examples=["Design a post about bicycles."],
 )
-card = agent_card(agent.name, agent.description, [skill], output_modes=["application/json"])
+card = agent_card(
+    agent.name, agent.description, [skill], output_modes=["application/json", "text/plain"]
+)
 executor = PostExecutor(agent)
 
 if __name__ == "__main__":
