@@ -17,7 +17,7 @@ from hypothesis import strategies as st
 import time_by_hand
 from any_json import seeded, spoiled_bodies
 from node_scripts import run_node
-from server_by_hand import MAX_BODY_BYTES, create_app
+from server_by_hand import MAX_BODY_BYTES, create_app, serve
 from tasks_by_hand import Code, TaskManager
 from time_by_hand import ABOUT, tell_time
 from workbook import launch
@@ -169,6 +169,16 @@ async def test_behind_a_proxy_the_card_gives_the_public_url():
     http = serving(public_url="https://agents.example/time/")
     card = (await http.get(CARD, headers={"Host": "agents.example"})).json()
     assert card["supportedInterfaces"][0]["url"] == "https://agents.example/time/"
+
+
+@pytest.mark.parametrize(
+    "setting", [{"HOST": "0.0.0.0"}, {"PUBLIC_URL": "agents.example"}], ids=str
+)
+def test_an_address_that_cannot_work_names_the_setting(setting, monkeypatch):
+    monkeypatch.setattr("uvicorn.run", lambda *args, **options: pytest.fail("it served"))
+    os.environ.update(setting)
+    with pytest.raises(SystemExit, match="PUBLIC_URL"):
+        serve(ABOUT, tell_time)
 
 
 async def test_contexts_are_kept_apart_and_ended_tasks_stay_ended():

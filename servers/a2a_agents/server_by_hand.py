@@ -2,6 +2,7 @@
 
 import os
 import re
+import sys
 from collections.abc import Awaitable, Callable
 from typing import Literal
 from urllib.parse import urlsplit
@@ -121,7 +122,11 @@ def create_app(about: Json, manager: TaskManager, public_url: str = "") -> Starl
 
 def serve(about: Json, answer: Answerer) -> None:
     """Serve on HOST and PORT. Behind a proxy, PUBLIC_URL is the address that callers use."""
-    manager = TaskManager(answer, float(os.environ.get("ANSWER_SECONDS", ANSWER_SECONDS)))
-    app = create_app(about, manager, os.environ.get("PUBLIC_URL", ""))
     host, port = os.environ.get("HOST", "127.0.0.1"), int(os.environ.get("PORT", "8000"))
-    uvicorn.run(app, host=host, port=port)
+    public_url = os.environ.get("PUBLIC_URL", "")
+    if public_url and not public_url.startswith(("http://", "https://")):
+        sys.exit(f"PUBLIC_URL must start with http:// or https://, and it is {public_url!r}.")
+    if host not in ("127.0.0.1", "localhost", "::1") and not public_url:
+        sys.exit(f"Refusing to serve on {host}. Put a proxy in front, and set PUBLIC_URL to it.")
+    manager = TaskManager(answer, float(os.environ.get("ANSWER_SECONDS", ANSWER_SECONDS)))
+    uvicorn.run(create_app(about, manager, public_url), host=host, port=port)
