@@ -83,6 +83,7 @@ def kernel_settings(folder: Path) -> dict[str, str]:
         "WORKBOOK_COURSE": str(course.root()),
         "WORKBOOK_WORK": str(folder / "work"),
         "WORKBOOK_MODEL": "replay",
+        "WORKBOOK_ENGINE": os.environ.get("WORKBOOK_ENGINE", "none"),  # a build takes minutes
     }
 
 

@@ -1,5 +1,6 @@
 """What the lessons need besides the SDKs: processes, held connections, display and checks."""
 
+import sys
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -16,6 +17,10 @@ if TYPE_CHECKING:
     from workbook.stdio_servers import stdio as stdio
     from workbook.stdio_servers import tapped as tapped
     from workbook.traffic.view import wire as wire
+
+# JupyterLab installs this grammar for IRIs. If jsonschema can import it, it does, which adds about
+# a second to every client's first tool call. No SDK here checks that format.
+sys.modules.setdefault("rfc3987_syntax", None)  # type: ignore[arg-type]
 
 # Loaded on first use: every relay and launched server imports this package as it starts.
 _MODULES = {
