@@ -73,8 +73,9 @@ class AdkExecutor(TaskExecutor):
                     for call in event.get_function_calls():
                         await task.start_work(say(task, f"Calling {call.name}"))
                     tool_ran |= bool(event.get_function_responses())
-                    parts = (event.content and event.content.parts) or []
-                    words = "".join(p.text for p in parts if p.text and not p.thought) or words
+                    if event.is_final_response() and event.content:
+                        parts = event.content.parts or []
+                        words = "".join(p.text for p in parts if p.text and not p.thought)
         except Exception as error:
             if not tool_ran:
                 await self._forget_last_message(session)
