@@ -34,6 +34,14 @@ SETTINGS = {
 
 @asynccontextmanager
 async def lifespan(app: st.App) -> AsyncIterator[None]:
+    # Not earlier: uvicorn closes every log file as it starts.
+    logging.basicConfig(
+        filename=course.log_file(OWN_LOG),
+        filemode="w",
+        encoding="utf-8",
+        format="%(asctime)s %(message)s",
+        datefmt="%H:%M:%S",
+    )
     yield
     st.cache_resource.clear()  # which stops the MCP servers
 
@@ -49,13 +57,6 @@ def port_setting() -> dict[str, int]:
 if __name__ == "__main__":
     if "GEMINI_MODEL" not in os.environ:
         sys.exit("No model is chosen. Start the app with: workbook app")
-    logging.basicConfig(
-        filename=course.log_file(OWN_LOG),
-        filemode="w",
-        encoding="utf-8",
-        format="%(asctime)s %(message)s",
-        datefmt="%H:%M:%S",
-    )
     page = Path(__file__).with_name("chat_page.py")
     app = st.App(page, middleware=[Middleware(OwnPageOnly)], lifespan=lifespan)
     app.run(config=SETTINGS | port_setting())

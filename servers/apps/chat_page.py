@@ -13,6 +13,11 @@ from suggestions import replaying, suggestions
 from workbook.errors import WorkbookError
 
 REDRAW_SECONDS = 0.1
+RECORDED = "Answers are replayed from recordings of a real model; the tools run for real. Try:"
+NOT_RECORDED = (
+    "Answers are replayed, and no recording goes on from here. Start a new conversation with the "
+    "sample's servers, or choose a live model with `WORKBOOK_MODEL`."
+)
 
 
 def conversation(chat: LiveChat, tools: list[str]) -> None:
@@ -42,10 +47,7 @@ def send(chat: LiveChat) -> None:
 def offer(chat: LiveChat, tools: list[str]) -> None:
     prompts = suggestions(chat.transcript, tools)
     if replaying() and not chat.transcript.agent:
-        st.caption(
-            "Answers are replayed from recordings of a real model; the tools run for real. "
-            + ("Recorded prompts:" if prompts else "No recording goes on from here.")
-        )
+        st.caption(RECORDED if prompts else NOT_RECORDED)
     with st.container(horizontal=True):
         for number, prompt in enumerate(prompts):
             st.button(literal(prompt), key=f"try {number}", on_click=chat.ask, args=(prompt,))

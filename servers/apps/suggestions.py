@@ -19,7 +19,7 @@ def replaying() -> bool:
 def suggestions(transcript: Transcript, tools: list[str]) -> list[str]:
     so_far = [turn.prompt for turn in transcript.turns if turn.remembered]
     if transcript.agent:
-        offered = [] if so_far else transcript.agent.examples
+        offered = [example for example in transcript.agent.examples if example not in so_far]
     else:
         scripts = _recorded_prompts(tuple(tools)) if replaying() else []
         offered = [prompts[-1] for prompts in scripts if prompts[:-1] == so_far]
