@@ -18,7 +18,7 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 import lessons
-from workbook import WorkbookError, connect, containers, course
+from workbook import WorkbookError, check, connect, containers, course
 
 DEPLOY = course.root() / "servers" / "deploy"
 LESSON = course.root() / "notebooks" / "04_docker.ipynb"
@@ -241,3 +241,31 @@ def test_the_image_keeps_the_contract_with_the_settings_of_the_deploy_command(en
 def test_the_lesson_passes_its_exam_with_an_engine(engine):
     done = lessons.run(lessons.exam(lessons.read(LESSON)), timeout=600, WORKBOOK_ENGINE=engine)
     assert any(str(2**100) in lessons.printed(cell) for cell in done.cells)
+
+
+DOCKERFILE = "FROM python\n{}\nCMD python server.py"
+INSTALL = "COPY requirements.txt .\nRUN pip install -r requirements.txt"
+
+
+@pytest.mark.parametrize(
+    ("name", "answer", "passes"),
+    [
+        ("repaired_dockerfile", f"{INSTALL}\nRUN useradd app\nCOPY . .\nuser app", True),
+        ("repaired_dockerfile", f"{INSTALL}\nCOPY server.py .\nUSER app", False),
+        ("repaired_dockerfile", f"{INSTALL}\nCOPY server.py .\nUSER 0:0", False),
+        ("repaired_dockerfile", f"USER 1000\n{INSTALL}\nCOPY server.py .", False),
+        ("read_only_reviewer", "-i|--net|none|-v|{}:/workspace:ro,z", True),
+        ("read_only_reviewer", "-i|--net=none|--mount=type=bind,src={},dst=/workspace,ro", True),
+        ("read_only_reviewer", "-it|--net=none|-v|{}:/workspace:ro", False),
+        ("read_only_reviewer", "-i|--net=none|--read-only|-v|{}:/workspace", False),
+    ],
+)
+async def test_lesson_04s_checks_take_other_spellings_and_no_near_miss(
+    lesson, name, answer, passes
+):
+    os.environ["WORKBOOK_LESSON"] = "04_docker"
+    if name == "repaired_dockerfile":
+        verdict = await check(name, DOCKERFILE.format(answer))
+    else:
+        verdict = await check(name, lambda project: answer.format(project).split("|"))
+    assert verdict.passed == passes and "raised an error" not in verdict.headline, verdict

@@ -7,11 +7,13 @@ from unittest.mock import patch
 
 import httpx2
 import pytest
+from hypothesis import given, settings, strategies
 from mcp import Client, MCPError
 from mcp.client.sse import sse_client
 from mcp.client.streamable_http import streamable_http_client
 from starlette.middleware import Middleware
 from starlette.middleware.gzip import GZipMiddleware
+from starlette.requests import Request
 from starlette.testclient import TestClient
 
 import arithmetic
@@ -129,6 +131,13 @@ def test_token_host_and_origin(headers, status):
         assert http.post("/mcp", json=LIST, headers=BOTH | headers).status_code == status
 
 
+@settings(derandomize=True, deadline=None, max_examples=50, database=None)
+@given(strategies.sampled_from([b"", b"Bearer ", f"Bearer {TOKEN}".encode()]), strategies.binary())
+def test_no_other_header_is_admitted_or_raises(start, rest):
+    request = Request({"type": "http", "headers": [(b"authorization", start + rest)]})
+    assert serving.carries_token(request, TOKEN) == (start + rest == f"Bearer {TOKEN}".encode())
+
+
 @pytest.mark.parametrize("transport", ["sse", "streamable-http"])
 def test_only_the_health_check_is_open(transport):
     os.environ["MCP_TOKEN"] = TOKEN
@@ -151,7 +160,7 @@ def listen():
 
 
 @pytest.mark.parametrize(
-    ("settings", "words"),
+    ("variables", "words"),
     [
         ({"HOST": "0.0.0.0"}, "Refusing to serve on 0.0.0.0"),
         ({"HOST": "::"}, "Refusing to serve"),
@@ -165,8 +174,8 @@ def listen():
         ({"ALLOWED_HOSTS": "*"}, "takes host names"),
     ],
 )
-def test_unsafe_or_malformed_settings_are_refused(listen, settings, words):
-    os.environ.update(settings)
+def test_unsafe_or_malformed_settings_are_refused(listen, variables, words):
+    os.environ.update(variables)
     with pytest.raises(SystemExit, match=words):
         serving.serve(arithmetic.build(), "streamable-http")
     listen.assert_not_called()

@@ -59,7 +59,7 @@ def serve(
         base = (os.environ.get("PUBLIC_URL") or f"http://{host}:{port}").rstrip("/")
         app = require_oauth(app, server.name, base + ("/sse" if transport == "sse" else "/mcp"))
     if stateless:  # every stream is then a call in progress, so SIGTERM should let it finish
-        AppStatus.disable_automatic_graceful_drain()
+        AppStatus.enable_automatic_graceful_drain = False
     uvicorn.run(app, host=host, port=port, timeout_graceful_shutdown=GRACE_SECONDS)
 
 
