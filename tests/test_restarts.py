@@ -20,11 +20,12 @@ from hypothesis import strategies as st
 from mcp import Client
 from sqlalchemy.ext.asyncio import create_async_engine
 
+import lessons
 from postgres import running_postgres
 from storage import StorageError, create_tables, parse
 from task_executor import RUNNING
 from task_leases import ABANDONED
-from workbook import launch
+from workbook import course, launch
 from workbook.agent_trials import request, result_of, sent, state_of
 from workbook.gateway.scripted import ScriptedModel, call
 
@@ -190,7 +191,7 @@ async def test_a_thousand_requests_through_nginx_with_a_replica_killed(database,
     nginx = await launch("servers/deploy/replicas/run_nginx.py", lesson.folder, *ports)
     await asyncio.gather(
         *(
-            start("cafe", name, PUBLIC_URL=nginx.url, COLD_BREW_SECONDS="20")
+            start("cafe", name, PUBLIC_URL=nginx.url, COLD_BREW_SECONDS="12")
             for name in ("one", "two")
         )
     )
@@ -233,6 +234,16 @@ async def test_a_thousand_requests_through_nginx_with_a_replica_killed(database,
     [real_nginx] = psutil.Process(nginx.pid).children()
     await nginx.stop()
     real_nginx.wait(30)
+
+
+@SLOW
+def test_lesson_23_runs_on_postgresql_and_without_nginx(postgres):
+    folders = os.environ["PATH"].split(os.pathsep)
+    path = os.pathsep.join(each for each in folders if not shutil.which("nginx", path=each))
+    notebook = lessons.read(course.root() / "notebooks" / "23_restarts_and_replicas.ipynb")
+    done = lessons.run(notebook, AGENT_DATABASE=postgres.new_database(), PATH=path)
+    printed = [lessons.printed(cell) for cell in done.cells if cell.cell_type == "code"]
+    assert "['cafe', 'cafe_2']" in printed and "30" in printed
 
 
 @settings(derandomize=True, max_examples=200, deadline=None)

@@ -44,7 +44,7 @@ async def wait_or_cancel(wait_or_cancel: Any) -> None:
     async def reach(context: RequestContext, task: TaskUpdater) -> None:
         await go.wait()
         state = context.get_user_input()
-        await task.update_status(TaskState.Value(state))  # type: ignore[arg-type]
+        await task.update_status(TaskState.Value(state))
         if state in ("TASK_STATE_SUBMITTED", "TASK_STATE_WORKING"):
             await asyncio.Event().wait()
 

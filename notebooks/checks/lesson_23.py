@@ -6,9 +6,10 @@ from a2a.server.agent_execution import RequestContext
 from a2a.server.context import ServerCallContext
 from a2a.server.tasks import InMemoryTaskStore, TaskUpdater
 from a2a.types import SendMessageRequest, StreamResponse, TaskState
+from a2a.utils.errors import InternalError
 
 from workbook.agent_trials import ScriptedAgent, client_of, result_of, sent, state_of
-from workbook.checking import exercise, expect
+from workbook.checking import NotYet, exercise, expect
 
 
 @exercise(hint="Read the flowers from the first message in context.current_task.history.")
@@ -22,7 +23,11 @@ async def survives_restart(executor_class: Any) -> None:
     store = InMemoryTaskStore()
     await store.save(waiting, ServerCallContext())
     async with client_of(executor_class(), store=store) as client:
-        done = await sent(client, "Grace", waiting.id)
+        try:
+            done = await sent(client, "Grace", waiting.id)
+        except InternalError as error:
+            step = "after the restart, the executor looked for something that it no longer has"
+            raise NotYet(step, "'Tulips for Grace'", f"an exception: {error}") from error
     expect("after the restart, the result is wrong", result_of(done), "Tulips for Grace")
 
 
