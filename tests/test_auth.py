@@ -3,6 +3,7 @@
 import asyncio
 import os
 import secrets
+import shutil
 import time
 from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
@@ -22,7 +23,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from mcp import Client
 from mcp.client.oauth import BrowserAuth, RegisteredClient, ServerSettings
+from mcp.client.sse import sse_client
 
+from browser import chromium_page
 from workbook import WorkbookError, course, processes, setup
 from workbook.agent_trials import result_of, sent, state_of
 from workbook.signing_in import approve, browser_of
@@ -108,10 +111,10 @@ async def customer(system, user, streaming=False):
     return await create_client(system.url["a2a"], ClientConfig(streaming, httpx_client=http))
 
 
-def browser_auth(system, user):
+def browser_auth(system, open_url):
     known = ServerSettings(client=RegisteredClient(issuer=system.issuer, client_id="workbook"))
     by_url = {system.url["mcp"]: known}
-    return BrowserAuth("workbook", server_settings=by_url, open_url=browser_of(user))
+    return BrowserAuth("workbook", server_settings=by_url, open_url=open_url)
 
 
 @each_protocol
@@ -169,7 +172,7 @@ def test_only_health_and_descriptions_are_public(system, protocol):
 
 @pytest.mark.parametrize("mode", ["auto", "legacy"])
 async def test_the_sdk_signs_in_from_the_url_and_refreshes(system, mode):
-    auth = browser_auth(system, "ada")
+    auth = browser_auth(system, browser_of("ada"))
     async with Client(system.url["mcp"], auth=auth, mode=mode) as client:
         assert text_of(await client.call_tool("run_command", {"command": "echo 1"})) == "1\n"
         first = await auth.for_server(system.url["mcp"]).get_tokens()
@@ -275,7 +278,7 @@ async def test_a_card_that_was_changed_is_rejected(system):
 async def test_no_secret_reaches_a_log_the_wire_record_or_the_database(system):
     code = await code_for(system)
     traded = trade(system, code)
-    auth = browser_auth(system, "ada")
+    auth = browser_auth(system, browser_of("ada"))
     async with Client(system.url["mcp"], auth=auth) as client:
         await client.list_tools()
     stored = auth.for_server(system.url["mcp"])
@@ -306,6 +309,41 @@ def test_a_wrong_issuer_stops_the_start(system, lesson, program):
     env = {"OAUTH_ISSUER": f"{system.issuer}/typo", "TERMINAL_WORKSPACE": lesson.scratch()}
     with pytest.raises(WorkbookError, match="OAUTH_ISSUER names no authorization server"):
         processes.start(*program, env=env)
+
+
+@pytest.mark.slow
+async def test_the_older_sse_transport_is_guarded_too(system, lesson):
+    program = ["servers/mcp_servers/arithmetic.py", "--transport", "sse"]
+    server = processes.start(*program, env={"OAUTH_ISSUER": system.issuer})
+    url = f"{server.url}/sse"
+    assert system.http.get(url).status_code == 401
+    assert system.http.post(f"{server.url}/messages/").status_code == 401
+    token = await token_for(system, "mcp", resource=url, scope="arithmetic")
+    transport = sse_client(url, headers={"Authorization": f"Bearer {token}"}, timeout=60)
+    async with Client(transport) as client:
+        assert "2 + 3 = 5" in text_of(await client.call_tool("add", {"a": 2, "b": 3}))
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(not shutil.which("chromium"), reason="needs chromium on PATH")
+async def test_a_person_can_sign_in_with_a_real_browser(system):
+    pytest.importorskip("playwright", reason="needs: uv sync --group ci")
+
+    def click(url):
+        with chromium_page() as page:
+            page.goto(url, timeout=120_000)
+            page.get_by_role("button", name="I am ada").click(timeout=120_000)
+            page.get_by_text("You can close this tab").wait_for(timeout=120_000)
+
+    clicks = []
+
+    async def open_url(url):
+        clicks.append(asyncio.ensure_future(asyncio.to_thread(click, url)))
+        await asyncio.shield(clicks[0])
+
+    async with Client(system.url["mcp"], auth=browser_auth(system, open_url)) as client:
+        assert text_of(await client.call_tool("run_command", {"command": "echo 1"})) == "1\n"
+    await clicks[0]
 
 
 @pytest.mark.parametrize("content", [None, b"not a key"])
