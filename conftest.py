@@ -8,7 +8,13 @@ import pytest
 from lessons import kernel_settings
 from workbook import processes, setup
 
-LEARNERS_OWN = ("GOOGLE_API_KEY", "GEMINI_API_KEY", "OPENAI_API_KEY", "WORKBOOK_RECORD")
+LEARNERS_OWN = (
+    "GOOGLE_API_KEY",
+    "GEMINI_API_KEY",
+    "OPENAI_API_KEY",
+    "WORKBOOK_RECORD",
+    "AGENT_DATABASE",
+)
 
 
 @pytest.fixture

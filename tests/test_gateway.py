@@ -114,6 +114,13 @@ def test_ids_and_ports_may_change_and_are_put_back(provider):
         ask(again.replace("/a", "/b"))
 
 
+def test_a_new_prompt_after_the_last_recorded_answer_is_named_as_the_difference(provider):
+    reply = ask("Hello")
+    choose("replay")
+    with pytest.raises(errors.ClientError, match=r"the prompt differs.*yours: +And now\?"):
+        ask(["Hello", reply.candidates[0].content, "And now?"])
+
+
 def test_a_reply_that_breaks_off_is_an_error_and_is_not_recorded(provider):
     provider.breaks_off = True
     with pytest.raises(errors.ClientError, match="broke off"):

@@ -1,10 +1,11 @@
 """Say in a few lines why no recording fits a conversation."""
 
 import json
+from collections.abc import Sequence
 from itertools import zip_longest
 from os.path import commonprefix
 
-from workbook.gateway.conversation import Conversation
+from workbook.gateway.conversation import Conversation, Part
 from workbook.gateway.recordings import Aliases, Recordings
 
 MISS = "No recording answers this"
@@ -19,14 +20,16 @@ Steps = list[tuple[str, str]]
 
 def explain(conversation: Conversation, recordings: Recordings, lesson: str) -> str:
     mine = _steps(Aliases(conversation).hide(conversation))
-    recorded = [(_steps(each.conversation), each.lesson == lesson) for each in recordings]
+    recorded = [
+        (_steps(each.conversation, each.reply), each.lesson == lesson) for each in recordings
+    ]
     if not recorded:
         return f"{MISS}: data/recordings is empty.\n{GO_LIVE}"
 
     def closeness(entry: tuple[Steps, bool]) -> tuple[int, int, bool]:
         steps, same_lesson = entry
         shared = sum(a == b for a, b in zip(mine, steps, strict=False))
-        return shared, -abs(len(steps) - len(mine)), same_lesson
+        return shared, -abs(len(steps) - 1 - len(mine)), same_lesson
 
     nearest, _ = max(recorded, key=closeness)
     pairs = zip_longest(mine, nearest, fillvalue=("the length of the conversation", "(nothing)"))
@@ -52,13 +55,13 @@ def explain(conversation: Conversation, recordings: Recordings, lesson: str) -> 
     return "\n".join([*lines, GO_LIVE])
 
 
-def _steps(conversation: Conversation) -> Steps:
+def _steps(conversation: Conversation, reply: Sequence[Part] = ()) -> Steps:
     steps = [
         ("the instruction", conversation["system"]),
         ("the list of tools", _json(conversation["tools"])),
         ("an option of the request", _json(conversation["options"])),
     ]
-    for turn in conversation["turns"]:
+    for turn in [*conversation["turns"], {"role": "model", "parts": reply}]:
         for part in turn["parts"]:
             if "result" in part:
                 steps.append((f"the result of {part['result']}", _json(part["value"])))

@@ -79,7 +79,11 @@ def _gist(message: Message) -> str:
         return _about_request(message.method, body.get("params") or {})
     if "supportedInterfaces" in body:
         return f"card of {body['name']}"
-    return _about_result(body.get("result", body)) if body else message.text
+    if body:
+        return _about_result(body.get("result", body))
+    if message.line.endswith(message.text):  # a body that only repeats the status
+        return ""
+    return message.text.removeprefix("event:") if message.is_event else message.text
 
 
 def _about_request(method: str, params: dict[str, Any]) -> str:
@@ -99,7 +103,7 @@ def _about_result(result: dict[str, Any]) -> str:
         if isinstance(result.get(wrapper), dict):
             return _about_result(result[wrapper])
     if isinstance(result.get("status"), dict):
-        said = (result.get("artifacts") or [result["status"].get("message", {})])[-1]
+        said = (result.get("artifacts") or [result["status"].get("message", {})])[0]
         return f"{result['status']['state']} {_parts(said)}"
     if "parts" in result:
         return _parts(result)
