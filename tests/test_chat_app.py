@@ -186,8 +186,9 @@ def test_an_agents_question_is_answered_in_its_task_after_a_reload(open_tab):
 
     [path] = saved_chats.folder().glob("*.json")
     tab = say(load(open_tab(), path), "large")
-    assert "Making a large latte." in shown(tab.main)
-    assert shown(tab.main).count("One large latte, freshly made, is on the counter.") == 1
+    as_text = [text.value for text in tab.main.text]  # and not as Markdown
+    assert "Making a large latte." in as_text
+    assert as_text.count("One large latte, freshly made, is on the counter.") == 1
     assert any('"price": 4' in code.value for code in tab.main.code)
 
     cafe.kill()
