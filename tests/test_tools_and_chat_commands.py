@@ -65,8 +65,8 @@ def test_piped_chat_starts_its_server_once_and_keeps_text_as_text(config, tmp_pa
 
 def test_chat_replays_with_no_key_and_stops_at_a_miss(config):
     path = course.root() / "data" / "configs" / "arithmetic_and_terminal.json"
-    done = workbook("chat", "--config", path, typed="Multiply 32 by 2.\nUnrecorded.\nLater.\n")
-    assert '"expression":"32 * 2 = 64"' in done.stdout and "Later" not in done.stdout
+    done = workbook("chat", "--config", path, typed="What is 32 plus 2?\nUnrecorded.\nLater.\n")
+    assert '"expression":"32 + 2 = 34"' in done.stdout and "Later" not in done.stdout
     assert "Model: replay" in done.stderr and "No recording answers this" in done.stderr
     assert done.returncode == 1 and "Traceback" not in done.stderr
 
