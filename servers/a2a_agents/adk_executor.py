@@ -14,6 +14,7 @@ from google.adk.agents.invocation_context import LlmCallsLimitExceededError
 from google.adk.events import Event, EventActions
 from google.adk.models import Gemini
 from google.adk.models.llm_request import LlmRequest
+from google.adk.models.llm_response import LlmResponse
 from google.adk.runners import Runner
 from google.adk.sessions import Session
 from google.genai import errors, types
@@ -37,6 +38,13 @@ def call_a_tool_first(callback_context: CallbackContext, llm_request: LlmRequest
     if not any(part.function_response for part in llm_request.contents[-1].parts or []):
         calling = types.FunctionCallingConfig(mode=types.FunctionCallingConfigMode.ANY)
         llm_request.config.tool_config = types.ToolConfig(function_calling_config=calling)
+
+
+def drop_guesses(callback_context: CallbackContext, llm_response: LlmResponse) -> None:
+    """An after-model callback: words that come with a tool call were written without its result."""
+    content = llm_response.content
+    if content and content.parts and any(part.function_call for part in content.parts):
+        content.parts = [p for p in content.parts if not p.text or p.thought_signature]
 
 
 class AdkExecutor(TaskExecutor):

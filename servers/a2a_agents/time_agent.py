@@ -5,7 +5,7 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 from a2a.types import AgentSkill
 from google.adk.agents import LlmAgent
 
-from adk_executor import AdkExecutor, call_a_tool_first, gemini
+from adk_executor import AdkExecutor, call_a_tool_first, drop_guesses, gemini
 from agent_serving import agent_card, serve
 from time_by_hand import now
 
@@ -25,6 +25,7 @@ agent = LlmAgent(
     instruction="Call current_time, with UTC if no place is named. Answer in one short sentence.",
     tools=[current_time],
     before_model_callback=call_a_tool_first,
+    after_model_callback=drop_guesses,
 )
 skill = AgentSkill(
     id="tell_time",
