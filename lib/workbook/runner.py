@@ -86,6 +86,7 @@ def _look_first_in(folder: Path) -> None:
 def main(own_notes: str, notes_to_follow: str | None = None) -> None:
     jobs: SimpleQueue[bytes] = SimpleQueue()
     follow_parent(jobs.put)
+    gc.set_threshold(100_000)  # an SDK's import makes many objects and almost no garbage
     sys.meta_path.insert(0, ImportNotes(Path(own_notes)))
     line = import_ahead(Path(notes_to_follow), jobs) if notes_to_follow else jobs.get()
     run(Job(*json.loads(line)))
