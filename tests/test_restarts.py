@@ -191,7 +191,7 @@ async def test_a_thousand_requests_through_nginx_with_a_replica_killed(database,
     nginx = await launch("servers/deploy/replicas/run_nginx.py", lesson.folder, *ports)
     await asyncio.gather(
         *(
-            start("cafe", name, PUBLIC_URL=nginx.url, COLD_BREW_SECONDS="12")
+            start("cafe", name, PUBLIC_URL=nginx.url, COLD_BREW_SECONDS="20")
             for name in ("one", "two")
         )
     )
