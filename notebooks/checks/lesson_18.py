@@ -71,7 +71,10 @@ async def sixth_tool(tool_class: Any) -> None:
             )
 
 
-@exercise(hint="Send initialize first, and copy Mcp-Session-Id from its response's headers.")
+@exercise(
+    hint="Send initialize first. Copy Mcp-Session-Id from its response's headers, "
+    "and read its result with result_of."
+)
 async def session_client(call_in_session: Any) -> None:
     with patch.object(logging, "basicConfig"):  # or the SDK would log into the notebook
         server = MCPServer("words")
