@@ -30,7 +30,7 @@ async def converse(converse: Any) -> None:
 
     async with client_of(ScriptedAgent(book)) as client:
         task = await converse(client, "Book a flight", ANSWERS.__getitem__)
-        expect("the answers did not all go to one task: the number of tasks", len(heard), 1)
+        expect("the answers did not all go to one task, so the task count is wrong", len(heard), 1)
         expect("with three questions, the state is wrong", state_of(task), "TASK_STATE_COMPLETED")
         expect("the agent got the wrong answers", result_of(task), "Oslo Lima Friday")
         task = await converse(client, "Sing", ANSWERS.__getitem__)

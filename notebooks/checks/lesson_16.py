@@ -36,7 +36,7 @@ async def graph_executor(executor_class: Any) -> None:
     builder = StateGraph(Order).add_node(tailor).add_edge(START, "tailor")
     async with client_of(executor_class(builder.compile(InMemorySaver()))) as client:
         coat = await sent(client, "coat")
-        expect("the graph paused, but the state", state_of(coat), "TASK_STATE_INPUT_REQUIRED")
+        expect("the graph paused, but not the task", state_of(coat), "TASK_STATE_INPUT_REQUIRED")
         expect("the question is wrong", get_message_text(coat.status.message), "Size?")
 
         in_same_context = request("hat")
