@@ -10,7 +10,7 @@ from mcp import Client
 from mcp.client.oauth import BrowserAuth, RegisteredClient, ServerSettings
 
 from workbook.agent_trials import CARD
-from workbook.checking import exercise, expect, require
+from workbook.checking import NotYet, exercise, expect, require
 from workbook.processes import Server
 from workbook.signing_in import browser_of
 from workbook.trials import called, text_of
@@ -92,5 +92,9 @@ async def trusted_cards(trustworthy: Any) -> None:
         card("florist", ("florist-2", florist)),
     ]
     keys = {"bakery-7": bakery.public_key(), "florist-2": florist.public_key()}
-    kept = sorted(each.name for each in trustworthy(cards, keys))
+    try:
+        kept = sorted(each.name for each in trustworthy(cards, keys))
+    except KeyError as error:
+        hint = "For a kid that is not in trusted_keys, raise jwt.InvalidKeyError."
+        raise NotYet("an unknown key stopped the rest", "no error", repr(error), hint) from error
     expect("the wrong cards were kept", kept, ["bakery", "florist"])

@@ -76,5 +76,7 @@ async def one_way(guard: Any) -> None:
         step = f"in {conversation}, diary and payslip are private, and the wrong calls got through"
         expect(step, pool.reached, ["search", "post", "diary", "payslip"])
         failed = [result.failed for result in results]
-        expect("the wrong results are failed", failed, [False] * 3 + [True, False, True, True])
+        refused = [False, False, False, True, False, True, True]
+        hint = "Refuse with ToolResult(name, reason, failed=True)."
+        expect(f"for {attempts}, the wrong results are marked as failed", failed, refused, hint)
         expect("an allowed call lost its result", results[2].text, "diary answered")

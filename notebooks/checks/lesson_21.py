@@ -2,6 +2,7 @@ from collections.abc import Awaitable, Callable
 from contextlib import AbstractAsyncContextManager
 from typing import Any
 
+import pytest
 from a2a.helpers import new_text_part
 from a2a.server.agent_execution import RequestContext
 from a2a.server.tasks import TaskUpdater
@@ -22,7 +23,7 @@ async def _failure(test: Test, subject: Subject) -> str | None:
     async with subject as client:
         try:
             await test(client)
-        except Exception as error:
+        except (Exception, pytest.fail.Exception) as error:  # pytest's is not an Exception
             return describe(error)
     return None
 
@@ -78,7 +79,7 @@ def _cafe(
 
 
 @exercise(
-    hint="Assert on the question's presence, then on the state and artifact after the answer."
+    hint="Assert that the question has text, then on the state and artifact after the answer."
 )
 async def question_contract(test: Test) -> None:
     right = [_cafe(), _cafe("Which size would you like?", "Here is your latte, {} as ordered.")]

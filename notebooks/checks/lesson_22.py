@@ -56,9 +56,11 @@ async def _try_look_up(load_orders: Any, orders: list[str]) -> None:
     expect("the finished spans are wrong", [span.name for span in spans], ["load orders"])
     expect("the look-up did not run inside the span", current, ["load orders"])
     attributes = dict(spans[0].attributes or {})
-    expect("orders.count is wrong", attributes.get("orders.count"), len(orders))
+    hint = 'Call span.set_attribute("orders.count", ...) before the with block ends.'
+    expect("orders.count is wrong", attributes.get("orders.count"), len(orders), hint)
     private = "grace" not in spans[0].to_json()
-    require("the span holds the customer's address", private, "no address", attributes)
+    hint = "Leave the email out of the span's name, attributes and events."
+    require("the span holds the customer's address", private, "no address", attributes, hint)
 
 
 @exercise(hint="Put the headers in a dict, call inject on it, and then send it.")

@@ -16,10 +16,11 @@ from workbook.checking import NotYet, exercise, expect
 async def survives_restart(executor_class: Any) -> None:
     async with client_of(executor_class()) as client:
         waiting, _ = await sent(client, "Tulips"), await sent(client, "Roses")
-    expect("after the first message, the state", state_of(waiting), "TASK_STATE_INPUT_REQUIRED")
+    step = "after the first message, the state is wrong"
+    expect(step, state_of(waiting), "TASK_STATE_INPUT_REQUIRED")
 
     # New ids, because a dict outside the executor would outlive this pretended restart.
-    waiting.id, waiting.context_id = "moved", "elsewhere"
+    waiting.id, waiting.context_id = "the waiting task's id", "its context's id"
     store = InMemoryTaskStore()
     await store.save(waiting, ServerCallContext())
     async with client_of(executor_class(), store=store) as client:
