@@ -4,7 +4,7 @@ from typing import Any
 import httpx
 from a2a.types import AgentCard, AgentSkill
 
-from workbook import launch
+from workbook import WorkbookError, launch
 from workbook.checking import exercise, expect, require
 from workbook.hosts.connector import Connector
 from workbook.hosts.discovery import fetch_card
@@ -67,9 +67,12 @@ async def switchboard(switchboard_class: Any) -> None:
             state = (await board.send(user, name, f"A {drink}"))[-1].state
             expect(f"{user}'s first order at {name} joined another task", state, "input-required")
         for user, name, drink in orders:
-            events = await board.send(user, name, "Large")
-            got = "".join(event.text for event in events if isinstance(event, Text))
+            try:
+                events = await board.send(user, name, "Large")
+                got = "".join(event.text for event in events if isinstance(event, Text))
+            except WorkbookError as error:
+                got = str(error)
             step = f"{user} answered 'Large' at {name}, and did not get the drink"
-            require(step, f"large {drink}" in got, f"a large {drink}", got or events)
+            require(step, f"large {drink}" in got, f"a large {drink}", got)
     finally:
         cafe.kill()
