@@ -1,4 +1,4 @@
-import asyncio
+import json
 import subprocess
 from collections.abc import Callable
 from pathlib import Path
@@ -13,12 +13,16 @@ from workbook.stdio_servers import last_words
 from workbook.trials import called, text_of
 
 
-@exercise(hint="Send the notification, send tools/list, and receive one reply.", seconds=10)
+def _started(recipe: StdioServerParameters) -> Any:
+    pipes: Any = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "encoding": "utf-8"}
+    return subprocess.Popen([recipe.command, *recipe.args], **pipes)
+
+
+@exercise(hint="Send the notification, send tools/list, and receive one reply.")
 async def older_handshake(tool_names: Callable[[Any], list[str]]) -> None:
     recipe = stdio("servers/mcp_servers/echo.py")
     before = {message.link for message in wire(cells=1000)}
-    pipes: Any = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "encoding": "utf-8"}
-    with subprocess.Popen([recipe.command, *recipe.args], **pipes) as process:
+    with _started(recipe) as process:
         names = tool_names(process)
     sent = [message for message in wire() if message.method and message.link not in before]
     methods = [message.method for message in sent]
@@ -32,12 +36,15 @@ async def older_handshake(tool_names: Callable[[Any], list[str]]) -> None:
 
 @exercise(hint="Print to sys.stderr.")
 async def quiet_stdout(recipe: StdioServerParameters) -> None:
-    command = [recipe.command, *recipe.args]
-    done = await asyncio.to_thread(
-        subprocess.run, command, input=b"", capture_output=True, timeout=15
-    )
+    with _started(recipe) as process:
+        # Wait for a line before saying goodbye, or a slow server is ended before it can greet.
+        ping = {"jsonrpc": "2.0", "id": 1, "method": "ping"}
+        print(json.dumps(ping), file=process.stdin, flush=True)
+        first = process.stdout.readline()
+        process.stdin.close()
+        unasked = [line for line in [first, *process.stdout] if not line.startswith("{")]
     log = last_words(recipe)
-    expect("the server wrote to stdout unasked", done.stdout.decode(errors="replace"), "")
+    expect("the server wrote to stdout unasked", "".join(unasked), "")
     require("the greeting is not in the log", "Starting up" in log, "Starting up...", log)
     async with await connect(recipe) as client:
         await client.list_tools()

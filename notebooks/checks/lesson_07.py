@@ -1,5 +1,6 @@
 """Run as a program, this file is the server that its checks talk to."""
 
+import json
 import os
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
@@ -10,7 +11,7 @@ import uvicorn
 from mcp.server.mcpserver import Context, MCPServer
 
 from workbook import launch
-from workbook.checking import exercise, expect
+from workbook.checking import exercise, expect, require
 
 
 @asynccontextmanager
@@ -54,8 +55,15 @@ async def own_reply(request: Any) -> None:
         await http.post(endpoint, json=message("ping", {}, id="someone else's"))
 
         call = {"name": "count", "arguments": {}, "_meta": {"progressToken": "p"}}
-        reply = await request(http, endpoint, data.__anext__, message("tools/call", call, id=8))
-        expect(f"this is not the reply to request 8: {reply}", reply.get("id"), 8)
+        # The server's own ids are not ours to choose, so this request of its is made up here.
+        first = [json.dumps(message("ping", {}, id=8))]
+
+        async def receive() -> str:
+            return first.pop() if first else await anext(data)
+
+        reply = await request(http, endpoint, receive, message("tools/call", call, id=8))
+        require("this message is not a reply", "method" not in reply, "a reply", reply)
+        expect("this reply has the wrong id", reply.get("id"), 8)
         expect("the reply is not whole", reply["result"]["content"][0]["text"], "counted")
 
 
