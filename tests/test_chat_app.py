@@ -203,7 +203,8 @@ def guarded():
         await websocket.send_text("in")
 
     routes = [Route("/", lambda request: PlainTextResponse("in")), WebSocketRoute("/", socket)]
-    return TestClient(OwnPageOnly(Starlette(routes=routes)), base_url="http://127.0.0.1:8501")
+    app = OwnPageOnly(Starlette(routes=routes), "sesame")
+    return TestClient(app, base_url="http://127.0.0.1:8501")
 
 
 @pytest.mark.parametrize(
@@ -211,12 +212,14 @@ def guarded():
     [
         ({"host": "elsewhere.example", "origin": "http://elsewhere.example"}, 421),
         ({"host": "localhost.elsewhere.example:8501"}, 421),
+        ({}, 401),
+        ({"cookie": "chat_token_8501=guess"}, 401),
         ({"origin": "https://elsewhere.example"}, 403),
         ({"origin": "http://127.0.0.1:9999"}, 403),
         ({"origin": "null"}, 403),
     ],
 )
-def test_a_foreign_host_or_origin_is_refused(guarded, headers, status):
+def test_a_foreign_host_or_origin_or_a_missing_token_is_refused(guarded, headers, status):
     assert guarded.get("/", headers=headers).status_code == status
     with (
         pytest.raises(WebSocketDisconnect),
@@ -227,7 +230,8 @@ def test_a_foreign_host_or_origin_is_refused(guarded, headers, status):
 
 def test_the_apps_own_page_is_let_in_and_may_load_nothing_foreign(guarded):
     own = {"origin": "http://127.0.0.1:8501"}
-    assert "default-src 'self'" in guarded.get("/", headers=own).headers["content-security-policy"]
+    page = guarded.get("/?token=sesame", headers=own)
+    assert "default-src 'self'" in page.headers["content-security-policy"]
     with guarded.websocket_connect("ws://127.0.0.1:8501/", headers=own) as socket:
         assert socket.receive_text() == "in"
 

@@ -49,7 +49,13 @@ def image_host():
         server.shutdown()
 
 
+def open_app(page, **env):
+    app = start_app(**env)
+    page.goto(f"{app.url}/?token=sesame")
+
+
 def start_app(**env):
+    env["CHAT_TOKEN"] = "sesame"
     return processes.start("servers/apps/chat_app.py", env=env, watch=False, timeout=240)
 
 
@@ -86,7 +92,7 @@ def test_upload_chat_reload_and_load_over_three_transports(lesson, page):
     )
     asked = []
     page.on("request", lambda request: asked.append(request.url))
-    page.goto(app.url)
+    page.goto(f"{app.url}/?token=sesame")
     config = lesson.course / "data" / "configs" / "three_transports.json"
     page.locator("input[type=file]").set_input_files(config)
     page.get_by_text("Start the servers in three_transports.json?").wait_for()
@@ -134,7 +140,7 @@ def test_markup_stays_text_and_a_click_does_not_break_a_streaming_answer(lesson,
 
     with ScriptedModel(call("echo", text=markup), answer) as model:
         config = lesson.course / "data" / "configs" / "echo_and_terminal.json"
-        page.goto(start_app(CHAT_CONFIG=config, **model.variables()).url)
+        open_app(page, CHAT_CONFIG=config, **model.variables())
         say(page, "Go.")
         see(page, "The first half")
         page.get_by_text("Show the log").click()
@@ -155,7 +161,7 @@ def test_markup_stays_text_and_a_click_does_not_break_a_streaming_answer(lesson,
 
 def test_an_agents_status_streams_and_its_question_is_answered(lesson, page):
     cafe = processes.start("servers/a2a_agents/cafe_agent.py", timeout=240)
-    page.goto(start_app().url)
+    open_app(page)
     page.get_by_text("A2A agent", exact=True).click()
     page.get_by_label("The agent's URL").fill(cafe.url)
     button(page, "Connect").click()
@@ -179,7 +185,7 @@ def running_capstone(lesson):
 
 
 def test_the_capstones_four_kinds_of_request(running_capstone, page):
-    page.goto(start_app(CHAT_AGENT=running_capstone.url).url)
+    open_app(page, CHAT_AGENT=running_capstone.url)
     to_host = ("chat_app", "host_agent")
     routes = [
         [to_host],
@@ -205,7 +211,7 @@ def test_the_command_serves_only_its_own_page_on_loopback_and_ends_its_servers(l
     command = [sys.executable, "-m", "workbook", "app"]
     app = subprocess.Popen(command, env=env | {"PYTHONUNBUFFERED": "1"}, stdout=subprocess.PIPE)
     try:
-        url = next(line.split()[-1] for line in app.stdout if b"URL" in line).decode()
+        url = next(line.split()[-1] for line in app.stdout if b"token=" in line).decode()
         page.goto(url)
         page.get_by_text("tools: 1").last.wait_for()
         family = psutil.Process(app.pid).children(recursive=True)
@@ -214,7 +220,8 @@ def test_the_command_serves_only_its_own_page_on_loopback_and_ends_its_servers(l
 
         foreign = httpx.get(url, headers={"Host": "elsewhere.example"}, trust_env=False)
         assert foreign.status_code == 421
-        stream = url.replace("http", "ws") + "/_stcore/stream"
+        assert httpx.get(url.partition("?")[0], trust_env=False).status_code == 401
+        stream = url.replace("http", "ws", 1).replace("/?", "/_stcore/stream?")
         with pytest.raises(InvalidStatus, match="403"):  # Streamlit alone lets any local port in
             connect(stream, origin="http://127.0.0.1:1", proxy=None)
 

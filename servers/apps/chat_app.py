@@ -1,12 +1,14 @@
 """Serve the chat page, to this computer only. Start it with `workbook app`, or with `launch`.
 
 PORT          where to listen; unless set, the first free port from 8501
+CHAT_TOKEN    what a visitor must know; unless set, it is chosen at random and printed
 CHAT_CONFIG   an MCP config of your own, which is connected with no question asked
 CHAT_AGENT    the URL of an A2A agent to open with
 """
 
 import logging
 import os
+import secrets
 import sys
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
@@ -19,7 +21,10 @@ from app_log import OWN_LOG
 from own_page_only import OwnPageOnly
 from workbook import course
 
+GIVEN_TOKEN = os.environ.get("CHAT_TOKEN")
+TOKEN = GIVEN_TOKEN or secrets.token_urlsafe()
 SETTINGS = {
+    "logger.hideWelcomeMessage": True,
     "server.address": "127.0.0.1",
     "server.headless": True,
     "server.fileWatcherType": "none",
@@ -42,6 +47,8 @@ async def lifespan(app: st.App) -> AsyncIterator[None]:
         format="%(asctime)s %(message)s",
         datefmt="%H:%M:%S",
     )
+    if not GIVEN_TOKEN:
+        print(f"Open http://127.0.0.1:{st.get_option('server.port')}/?token={TOKEN}", flush=True)
     yield
     st.cache_resource.clear()  # which stops the MCP servers
 
@@ -58,5 +65,5 @@ if __name__ == "__main__":
     if "GEMINI_MODEL" not in os.environ:
         sys.exit("No model is chosen. Start the app with: workbook app")
     page = Path(__file__).with_name("chat_page.py")
-    app = st.App(page, middleware=[Middleware(OwnPageOnly)], lifespan=lifespan)
+    app = st.App(page, middleware=[Middleware(OwnPageOnly, TOKEN)], lifespan=lifespan)
     app.run(config=SETTINGS | port_setting())

@@ -2,7 +2,6 @@
 
 import asyncio
 import json
-import os
 import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, suppress
@@ -41,15 +40,14 @@ def main(config: Path | None, agent: str | None) -> int:
 
 def _with_tools(config: Path, runner: asyncio.Runner, closing: ExitStack) -> Chat:
     from workbook.cli.tools import log_to_file, report_failures
-    from workbook.gateway.choice import use_model
+    from workbook.gateway.choice import use_or_share_model
     from workbook.hosts.config import load_config
     from workbook.hosts.servers import ServerPool
     from workbook.hosts.tool_chat import ToolChat
 
     pool = ServerPool(load_config(config))
     log_to_file()
-    if not os.environ.get("GOOGLE_API_KEY", "").startswith("placeholder-"):  # a notebook's gateway
-        say(f"Model: {use_model().summary}", "dim", aside=True)
+    say(f"Model: {use_or_share_model()}", "dim", aside=True)
     closing.callback(lambda: runner.run(pool.close()))
     runner.run(pool.connect())
     report_failures(pool)

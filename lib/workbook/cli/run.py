@@ -6,13 +6,13 @@ import subprocess
 import sys
 
 from workbook import course
-from workbook.gateway.choice import use_model
+from workbook.gateway.choice import use_or_share_model
 
 
 def main(script: str, args: list[str]) -> int:
     path = course.find(script)
     os.environ["WORKBOOK_COURSE"] = str(course.root())
-    print(f"Model: {use_model().summary}", file=sys.stderr)  # stdout may be the protocol
+    print(f"Model: {use_or_share_model()}", file=sys.stderr)  # stdout may be the protocol
     with subprocess.Popen([sys.executable, str(path), *args]) as program:
         # The terminal sends Ctrl-C to the program too, and the gateway must outlast its shutdown.
         signal.signal(signal.SIGINT, lambda *_: None)

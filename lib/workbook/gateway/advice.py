@@ -5,6 +5,7 @@ from contextlib import suppress
 from typing import Any
 
 from workbook.errors import first_cause
+from workbook.gateway.core import PLACEHOLDER
 from workbook.traffic.masking import mask
 
 NEXT_STEPS = {
@@ -36,7 +37,7 @@ async def first_miss(since: int) -> str | None:
     import httpx
 
     url, key = os.environ.get("GOOGLE_GEMINI_BASE_URL", ""), os.environ.get("GOOGLE_API_KEY", "")
-    if not key.startswith("placeholder-"):
+    if not key.startswith(PLACEHOLDER):
         return None
     with suppress(httpx.HTTPError):
         async with httpx.AsyncClient(verify=False, trust_env=False) as client:  # plain loopback

@@ -10,7 +10,7 @@ from dotenv import dotenv_values
 from workbook import course
 from workbook.errors import WorkbookError
 from workbook.gateway.conversation import Model
-from workbook.gateway.core import Gateway
+from workbook.gateway.core import PLACEHOLDER, Gateway
 from workbook.gateway.recordings import Recordings
 
 DEFAULT_GEMINI = "gemini-flash-latest"
@@ -104,6 +104,13 @@ def use_model() -> Choice:
             variables["FIXED_TIME"] = RECORDED_TIME
     _export(variables)
     return choice
+
+
+def use_or_share_model() -> str:
+    """For a command, which a notebook may have started. Says who answers."""
+    if os.environ.get("GOOGLE_API_KEY", "").startswith(PLACEHOLDER):
+        return "the same as in the lesson."
+    return use_model().summary
 
 
 def _route_gateway(choice: Choice) -> Gateway:

@@ -12,6 +12,8 @@ from workbook.gateway.conversation import Conversation, GatewayError, Model, Par
 from workbook.gateway.recordings import Recording, Recordings
 from workbook.gateway.server import serve
 
+PLACEHOLDER = "placeholder-"  # how the key of a gateway starts
+
 
 class Gateway:
     """Gemini's API at `url`, for clients that give `key`. It serves from a thread.
@@ -27,7 +29,7 @@ class Gateway:
         self.record = False
         self.misses: deque[tuple[int, str]] = deque(maxlen=100)
         self.replayed: deque[str] = deque(maxlen=1000)
-        self.key = f"placeholder-{secrets.token_hex(16)}"
+        self.key = PLACEHOLDER + secrets.token_hex(16)
         self._server = serve(self)
         self.url = f"http://127.0.0.1:{self._server.server_port}"
 
