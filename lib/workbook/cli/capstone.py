@@ -15,7 +15,8 @@ def main() -> None:
     os.environ["WORKBOOK_STANDBY"] = "off"  # nothing is launched twice, so a spare is only weight
     setup("capstone")
     del os.environ[capture.FOLDER]  # nothing here shows the traffic, and its log would only grow
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    for number in (signal.SIGINT, signal.SIGTERM):  # a script's background job ignores SIGINT
+        signal.signal(number, signal.default_int_handler)
     try:
         with suppress(KeyboardInterrupt):
             running = asyncio.run(
