@@ -278,3 +278,12 @@ def test_the_greeting_suits_the_time_however_it_is_written(reply, greeting):
     from greeting_agent import greeting_for
 
     assert greeting_for(reply) == greeting
+
+
+def test_the_host_refuses_a_wider_address_without_sign_in(lesson, tmp_path):
+    # With this PORT it could not listen even if the guard failed.
+    env = {"HOST": "0.0.0.0", "PORT": "70000", "PUBLIC_URL": "https://host.example"}
+    env["AGENT_REGISTRY"] = str(tmp_path / "registry.json")
+    command = [sys.executable, lesson.course / "servers" / "a2a_agents" / "host_agent.py"]
+    done = subprocess.run(command, env=os.environ | env, capture_output=True, text=True)
+    assert done.returncode == 1 and "without OAUTH_ISSUER" in done.stderr

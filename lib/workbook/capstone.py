@@ -8,6 +8,10 @@ from pathlib import Path
 from workbook.processes import Server, launch
 
 AGENTS = ("time_agent", "greeting_agent", "post_agent")
+PROGRAMS = (
+    *([f"servers/a2a_agents/{name}.py"] for name in ("host_agent", *AGENTS)),
+    ["servers/mcp_servers/arithmetic.py", "--transport", "streamable-http"],
+)
 REQUESTS = (
     "What is the opposite of cold?",
     "Multiply 32 by 2.",
@@ -34,16 +38,14 @@ class Capstone:
         await asyncio.gather(*(part.stop() for part in self.parts.values()))
 
 
-async def start(folder: Path, workspace: Path, together: bool = True) -> Capstone:
+async def start(folder: Path, workspace: Path) -> Capstone:
     """Write the registry and the config into `folder`, and return once every part listens.
 
     The host reads both files only when it gets a request, so no part waits for another.
     """
     registry, config = folder / "registry.json", folder / "mcp_config.json"
     env = {"AGENT_REGISTRY": registry, "MCP_CONFIG": config, "WORKSPACE": workspace}
-    jobs = [launch(f"servers/a2a_agents/{name}.py", env=env) for name in ("host_agent", *AGENTS)]
-    jobs.append(launch("servers/mcp_servers/arithmetic.py", "--transport", "streamable-http"))
-    servers = await asyncio.gather(*jobs) if together else [await job for job in jobs]
+    servers = await asyncio.gather(*(launch(*program, env=env) for program in PROGRAMS))
     parts = {server.name: server for server in servers}
 
     terminal = {

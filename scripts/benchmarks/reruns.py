@@ -70,12 +70,17 @@ def send_message(port: int) -> str:
 def cold(program: str, ask: Callable[[int], str]) -> tuple[str, float]:
     script = course.lesson_folder() / "cold.py"
     script.write_text(program, encoding="utf-8")
+    return cold_process([str(script)], ask)
+
+
+def cold_process(command: list[str], ask: Callable[[int], str]) -> tuple[str, float]:
+    """A new Python process's first answer, and the seconds until it came."""
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
     started = time.perf_counter()
     quiet: Any = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
     env = os.environ | {"PORT": str(port)}
-    with subprocess.Popen([sys.executable, script], env=env, **quiet) as process:
+    with subprocess.Popen([sys.executable, *command], env=env, **quiet) as process:
         try:
             while process.poll() is None:
                 try:

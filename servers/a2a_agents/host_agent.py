@@ -6,6 +6,7 @@ Both are read again for each request.
 
 import asyncio
 import os
+import sys
 from textwrap import shorten
 
 from a2a.types import AgentSkill
@@ -13,7 +14,7 @@ from google.adk.agents import LlmAgent
 from google.adk.agents.readonly_context import ReadonlyContext
 
 from adk_executor import gemini
-from agent_serving import agent_card, serve
+from agent_serving import LOOPBACK, address, agent_card, serve
 from delegating import DelegatingExecutor, team_from_environment
 from host_tools import DelegateTask, McpTools
 from workbook.capstone import REQUESTS
@@ -76,4 +77,6 @@ card = agent_card(
 executor = HostExecutor(agent, team)
 
 if __name__ == "__main__":
+    if address()[0] not in LOOPBACK and not os.environ.get("OAUTH_ISSUER"):
+        sys.exit("Refusing to serve beyond loopback without OAUTH_ISSUER: this agent runs tools.")
     serve(card, executor)

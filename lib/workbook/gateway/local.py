@@ -105,6 +105,10 @@ class LocalModel:
         # One answer uses every core, and two at once take far longer than one after the other.
         with FileLock(CACHE / "answer.lock"):
             tools = {tool["name"] for tool in conversation["tools"]}
+            if conversation["options"].get("tool_choice") == "required":
+                # It may not stop before it calls, and can ramble for minutes instead.
+                options = {"max_tokens": 256} | conversation["options"]
+                conversation = conversation | {"options": options}
             yield from with_untagged_calls(self._endpoint()(conversation), tools)
 
     def _endpoint(self) -> OpenAIModel:
