@@ -181,7 +181,7 @@ def test_an_agents_status_streams_and_its_question_is_answered(lesson, page):
 
 @pytest.fixture
 def running_capstone(lesson):
-    return asyncio.run(capstone.start(lesson.folder, lesson.scratch(), together=False))
+    return asyncio.run(capstone.start(lesson.folder, lesson.scratch()))
 
 
 def test_the_capstones_four_kinds_of_request(running_capstone, page):

@@ -61,7 +61,7 @@ def _steps(conversation: Conversation, reply: Sequence[Part] = ()) -> Steps:
         ("the list of tools", _json(conversation["tools"])),
         ("an option of the request", _json(conversation["options"])),
     ]
-    for turn in [*conversation["turns"], {"role": "model", "parts": reply}]:
+    for turn in conversation["turns"] + [{"role": "model", "parts": reply}]:
         for part in turn["parts"]:
             if "result" in part:
                 steps.append((f"the result of {part['result']}", _json(part["value"])))
