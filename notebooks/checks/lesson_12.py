@@ -91,15 +91,17 @@ async def cancel_task(cancel: Any) -> None:
     def store(state: str) -> dict[str, Any]:
         return {"t7": {"id": "t7", "contextId": "c1", "status": {"state": f"TASK_STATE_{state}"}}}
 
+    t7 = {"id": "t7"}
     for state in ("WORKING", "SUBMITTED", "INPUT_REQUIRED", "AUTH_REQUIRED"):
+        expect(f"a task in {state} was refused", _code_of(cancel, store(state), t7), "no error")
         tasks = store(state)
-        returned = cancel(tasks, {"id": "t7"})
+        returned = cancel(tasks, t7)
         got = tasks["t7"]["status"]["state"]
         expect(f"a stored task in {state} was not canceled", got, "TASK_STATE_CANCELED")
         expect("the task itself was not returned", returned, tasks["t7"])
     for state in ("COMPLETED", "FAILED", "CANCELED", "REJECTED"):
         tasks = store(state)
-        expect(f"wrong error for a {state} task", _code_of(cancel, tasks, {"id": "t7"}), -32002)
+        expect(f"wrong error for a {state} task", _code_of(cancel, tasks, t7), -32002)
         expect("an ended task was changed", tasks, store(state))
     expect(
         "wrong error for an unknown id", _code_of(cancel, store("WORKING"), {"id": "t8"}), -32001

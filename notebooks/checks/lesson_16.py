@@ -44,7 +44,9 @@ async def graph_executor(executor_class: Any) -> None:
         hat = (await anext(client.send_message(in_same_context))).task
         coat = await sent(client, "long", coat.id)
         expect("the second question is wrong", get_message_text(coat.status.message), "Colour?")
-        await sent(client, "small", hat.id)
+        hat = await sent(client, "small", hat.id)
+        asked = get_message_text(hat.status.message)
+        expect("a second task in the same context lost its place", asked, "Colour?")
         done = [await sent(client, "red", coat.id), await sent(client, "green", hat.id)]
     results = [result_of(task) for task in done]
     expect("two tasks in one context went wrong", results, ["long red coat", "small green hat"])
