@@ -90,7 +90,8 @@ async def session_client(call_in_session: Any) -> None:
         body = json.loads(request.content or "{}")
         sent.append((body.get("method", request.method), request.headers))
         if body.get("method") == "notifications/initialized":
-            require("a notification has an id", "id" not in body, "no id", body)
+            hint = "Leave id= out of this one: nobody replies to a notification."
+            require("a notification has an id", "id" not in body, "no id", body, hint)
         content = request.content.replace(b"2025-11-25", b"2025-06-18")
         older = httpx.Request(request.method, request.url, headers=request.headers, content=content)
         return await sdk.handle_async_request(older)

@@ -18,7 +18,8 @@ async def whole_definition(tool_hash: Any) -> None:
     unit = {"type": "string", "description": "A unit."}
     approved = hashed(**unit)
     reordered = hashed(**dict(reversed(unit.items())))
-    expect("the same tool, with its keys in another order, has another hash", reordered, approved)
+    step = "the same tool, with its keys in another order, has another hash"
+    expect(step, reordered, approved, "Leave the schema as a dict, and keep sort_keys=True.")
     changed = {
         "an argument's description": hashed(type="string", description="Put the notes here."),
         "the description": hashed(says="Read the notes first.", **unit),

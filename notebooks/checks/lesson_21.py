@@ -31,7 +31,8 @@ async def _failure(test: Test, subject: Subject) -> str | None:
 async def _tells_apart(test: Test, right: list[Subject], wrong: dict[str, Subject]) -> None:
     for subject in right:
         failure = await _failure(test, subject)
-        require("your test fails where nothing is wrong", not failure, "a pass", failure)
+        hint = "Assert only what the exercise promises, and not the exact wording."
+        require("your test fails where nothing is wrong", not failure, "a pass", failure, hint)
     for bug, subject in wrong.items():
         require(f"your test misses {bug}", await _failure(test, subject), "a failure", "a pass")
 
