@@ -28,7 +28,8 @@ class _RunCommand(argparse.ArgumentParser):
 
 def _read(args: list[str], image: str) -> argparse.Namespace:
     run = _RunCommand().parse_args(args)
-    expect("the engine would take the wrong word for the image", run.image, image)
+    hint = 'Give each word a string of its own: "--env", "NAME", and not "--env NAME".'
+    expect("the engine would take the wrong word for the image", run.image, image, hint)
     require("the server would get no input", run.interactive, "--interactive", args)
     require("a terminal would garble the messages", not run.tty, "no --tty", args)
     return run

@@ -31,7 +31,10 @@ def _valves() -> MCPServer:
     return server
 
 
-@exercise(hint='Go backwards through state["messages"] while message.type is "tool".', seconds=60)
+@exercise(
+    hint='Go backwards while message.type is "tool". Return END, with no quotes, or "model".',
+    seconds=60,
+)
 async def stop_on_failure(after_tools: Any) -> None:
     works, fails = call("turn", stuck=False), call("turn", stuck=True)
 
@@ -79,7 +82,10 @@ async def thread_per_person(reply_to: Any) -> None:
         expect("Grace's conversation did not last", sent, ["My locker is 41.", "Which locker?"])
 
 
-@exercise(hint="Give MCPAdapter a StdioTransport or a URL, and await its list_tools().", seconds=90)
+@exercise(
+    hint="Give MCPAdapter a URL, or a StdioTransport with the entry's env, and await list_tools().",
+    seconds=90,
+)
 async def port_to_adapter(get_tools: Any) -> None:
     sums = await launch(
         "servers/mcp_servers/arithmetic.py", "add", "--transport", "streamable-http", name="sums"

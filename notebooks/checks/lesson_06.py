@@ -14,7 +14,10 @@ from workbook.hosts.servers import ServerPool
 PATIENCE_SECONDS = 3
 
 
-@exercise(hint='Copy the echo entry, change the script, and add "multiply" to args.', seconds=60)
+@exercise(
+    hint='Copy the echo entry, change the script, and make "multiply" a second item of args.',
+    seconds=60,
+)
 async def add_a_server(config: Any) -> None:
     loaded = parse_config(json.dumps(config).encode(), "my_config")
     expect("the config's servers are wrong", sorted(loaded.servers), ["echo", "sums"])
@@ -70,4 +73,5 @@ async def survey_together(survey: Any) -> None:
     await survey({"first": server("a"), "second": server("b"), "third": server("c")})
     require("the servers were not asked together", not everyone.broken, "all at once", "in turn")
     found = await survey({"maps": server("route"), "mail": server(None), "wiki": server("edit")})
-    expect("the survey is wrong", found, {"maps": ["route"], "mail": "failed", "wiki": ["edit"]})
+    wanted = {"maps": ["route"], "mail": "failed", "wiki": ["edit"]}
+    expect("the survey is wrong", found, wanted, 'Put "failed" in the place of each exception.')
