@@ -57,7 +57,8 @@ async def add_a_server(server: Server) -> None:
         tool = await offered(client, "count_words")
         require("the tool has no description", tool.description, "a docstring", tool.description)
         result = await called(client, "count_words", text=" two   words\n")
-        expect("count_words(' two   words\\n') is wrong", text_of(result), "2")
+        hint = "Return just the number. split() with no argument copes with any spacing."
+        expect("count_words(' two   words\\n') is wrong", text_of(result), "2", hint)
     wanted = call("count_words", text="one for all and all for one")
     got = await _through_a_host(wanted, [], {"words": {"url": f"{server.url}/mcp"}})
     expect("through the host, the count of seven words is wrong", got, "7")
