@@ -64,7 +64,7 @@ class Server:
         return f"{self.name} is serving at {self.url}" if self.running else f"{self.name} stopped"
 
     def _wait_until_listening(self, timeout: float) -> None:
-        deadline = time.monotonic() + timeout
+        started = time.monotonic()
         while not _listening(self.port):
             if not self.running:
                 raise WorkbookError(
@@ -75,14 +75,14 @@ class Server:
                     )
                     + "\nCorrect it and launch it again."
                 )
-            if time.monotonic() > deadline:
+            if (waited := time.monotonic() - started) > timeout:
                 self.kill()
                 raise WorkbookError(
                     f"{self.name} did not listen on its port within {timeout:g} s, and was "
                     'stopped. It must serve on int(os.environ["PORT"]). If it is only slow, give '
                     f"launch a larger timeout.\n{course.log_tail(self.name, 10)}"
                 )
-            time.sleep(0.003)
+            time.sleep(min(0.002 + waited / 50, 0.03))  # in a slow start, leave it the processor
 
 
 launched: dict[str, Server] = {}

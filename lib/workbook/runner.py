@@ -5,6 +5,7 @@ import json
 import os
 import runpy
 import sys
+import threading
 import traceback
 from contextlib import suppress
 from importlib import import_module
@@ -15,6 +16,8 @@ from queue import Empty, SimpleQueue
 from workbook.lifeline import follow_parent
 from workbook.standby import Job
 from workbook.traffic import http_tap
+
+STARTING_SECONDS = 5
 
 
 class ImportNotes:
@@ -86,9 +89,12 @@ def _look_first_in(folder: Path) -> None:
 def main(own_notes: str, notes_to_follow: str | None = None) -> None:
     jobs: SimpleQueue[bytes] = SimpleQueue()
     follow_parent(jobs.put)
-    gc.set_threshold(100_000)  # an SDK's import makes many objects and almost no garbage
+    gc.disable()  # an SDK's import makes many objects and almost no garbage
     sys.meta_path.insert(0, ImportNotes(Path(own_notes)))
     line = import_ahead(Path(notes_to_follow), jobs) if notes_to_follow else jobs.get()
+    collect_again = threading.Timer(STARTING_SECONDS, gc.enable)
+    collect_again.daemon = True
+    collect_again.start()
     run(Job(*json.loads(line)))
 
 

@@ -6,7 +6,9 @@ A line is a time from the machine's monotonic clock, a space, and a JSON record.
 import json
 import os
 import time
+from collections.abc import Callable
 from functools import cache
+from json.encoder import encode_basestring_ascii
 from typing import Any, BinaryIO
 
 from workbook.traffic.masking import mask, mask_header
@@ -34,6 +36,11 @@ class Body:
         self.kept += piece[: KEPT_BYTES - len(self.kept)]
         self.size += len(piece)
 
+    def text(self) -> str:
+        """What the log holds of it."""
+        kept = self.kept if self.size <= KEPT_BYTES else self.kept[:HEAD_BYTES]
+        return mask(kept.decode(errors="replace"))
+
 
 def message(
     sender: str | int,
@@ -47,15 +54,24 @@ def message(
 
     `link` is shared by the messages of one stdio connection or one HTTP exchange.
     """
-    kept = body.kept if body.size <= KEPT_BYTES else body.kept[:HEAD_BYTES]
     write(
         sender=sender,
         receiver=receiver,
         link=link,
         line=line and mask(line),
         headers=[(name, mask_header(name, value)) for name, value in headers or []],
-        text=mask(kept.decode(errors="replace")),
+        text=body.text(),
         size=body.size,
+    )
+
+
+def pipe_logger(sender: str, receiver: str, link: str) -> Callable[[Body], object]:
+    """`message` for one pipe, with all that never changes done ahead: each call waits for it."""
+    fixed = {"sender": sender, "receiver": receiver, "link": link, "line": "", "headers": []}
+    opening, append = json.dumps(fixed).removesuffix("}"), _own_file(os.environ[FOLDER]).write
+    return lambda body: append(
+        f'{time.perf_counter_ns()} {opening}, "size": {body.size}, '
+        f'"text": {encode_basestring_ascii(body.text())}}}\n'.encode()
     )
 
 

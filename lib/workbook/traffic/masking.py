@@ -17,13 +17,22 @@ _SHAPES = [
     re.compile(r'(_(?:KEY|TOKEN|SECRET|PASSWORD)=)[^\s"\\]+'),
     re.compile(r"(Bearer )[\w.~+/-]{16,}=*|\beyJ[\w-]+\.[\w-]+\.[\w-]*|\b(?:AIza|sk-)[\w-]{20,}"),
 ]
-_CLUES = ("token", "secret", "password", "key", "credential", "authorization", "code", "assertion")
-_CLUES_BY_LOOK = ("bearer ", "eyj", "aiza", "sk-")
+_CLUES: tuple[str, ...] = (
+    "token",
+    "secret",
+    "password",
+    "key",
+    "credential",
+    "authorization",
+    "code",
+    "assertion",
+)
+_CLUES += ("bearer ", "eyj", "aiza", "sk-")
 
 
 def mask(text: str) -> str:
     lower = text.lower()
-    if any(clue in lower for clue in _CLUES + _CLUES_BY_LOOK):  # most messages skip the patterns
+    if any(map(lower.__contains__, _CLUES)):  # most messages skip the patterns
         for shape in _SHAPES:
             text = shape.sub(rf"\g<1>{MASK}", text)
     return text

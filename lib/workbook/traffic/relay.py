@@ -6,6 +6,7 @@ import signal
 import subprocess
 import sys
 import threading
+from collections.abc import Callable
 from contextlib import suppress
 
 from workbook.traffic import capture
@@ -13,8 +14,7 @@ from workbook.traffic import capture
 GRACE_SECONDS = 1.5  # less than the two seconds after which the SDK's client kills the relay
 
 
-def copy_lines(source: int, target: int, sender: str, receiver: str) -> None:
-    link = f"stdio {os.getpid()}"
+def copy_lines(source: int, target: int, log: Callable[[capture.Body], object]) -> None:
     line = capture.Body()
     with suppress(OSError):
         while chunk := os.read(source, 1 << 16):
@@ -22,9 +22,10 @@ def copy_lines(source: int, target: int, sender: str, receiver: str) -> None:
             while (end := chunk.find(b"\n", start)) >= 0:
                 line.add(chunk[start:end])
                 # Logged first, so that whoever has received a message finds it in the log.
-                capture.message(sender, receiver, link, line)
+                log(line)
                 line, start = capture.Body(), end + 1
-            line.add(chunk[start:])
+            if start < len(chunk):
+                line.add(chunk[start:])
             while chunk:
                 chunk = chunk[os.write(target, chunk) :]
 
@@ -44,11 +45,14 @@ def main(name: str, caller: str, folder: str, log: str, program: str, *args: str
             print(f"Could not run {program}: {error.strerror}", file=stderr)
             return 127
     os.environ[capture.FOLDER] = folder
+    link = f"stdio {os.getpid()}"
+    log_request = capture.pipe_logger(caller, name, link)
+    log_reply = capture.pipe_logger(name, caller, link)
     requests, replies = server.stdin, server.stdout
     assert requests and replies
 
     def serve_client() -> None:
-        copy_lines(0, requests.fileno(), caller, name)
+        copy_lines(0, requests.fileno(), log_request)
         requests.close()
         try:
             server.wait(GRACE_SECONDS)
@@ -59,7 +63,7 @@ def main(name: str, caller: str, folder: str, log: str, program: str, *args: str
 
     signal.signal(signal.SIGTERM, lambda *_: server.terminate())
     threading.Thread(target=serve_client, daemon=True).start()
-    copy_lines(replies.fileno(), 1, name, caller)
+    copy_lines(replies.fileno(), 1, log_reply)
     return server.wait()
 
 
