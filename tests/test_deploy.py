@@ -148,7 +148,6 @@ def test_a_malformed_project_is_refused(args, capsys):
     assert "should look like" in capsys.readouterr().err
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("job", JOBS)
 def test_every_command_and_flag_is_in_gclouds_reference(job, capsys):
     manual = Path("/usr/share/man/man1")

@@ -16,7 +16,6 @@ from workbook.gateway.recordings import Recordings
 DEFAULT_GEMINI = "gemini-flash-latest"
 RECORDED_TIME = "2027-01-15T09:30:00+00:00"
 VALUES = "replay, gemini, gemini:NAME, local, local:FILE.gguf, openai:NAME or ollama:NAME"
-MODEL_VARIABLES = ("GEMINI_MODEL", "GOOGLE_API_KEY", "GOOGLE_GEMINI_BASE_URL", "FIXED_TIME")
 # Either of these would send Gemini's clients past the gateway.
 BYPASSES = ("GOOGLE_GENAI_USE_VERTEXAI", "GOOGLE_GENAI_USE_ENTERPRISE")
 
@@ -45,11 +44,6 @@ class Choice(NamedTuple):
 def shared_gateway() -> Gateway:
     """One for the process, so that clients and agents keep their URL when the model changes."""
     return Gateway()
-
-
-def model_variables() -> dict[str, str]:
-    """What a stdio child needs in its `env` to use the chosen model."""
-    return {name: os.environ[name] for name in (*MODEL_VARIABLES, "NO_PROXY") if name in os.environ}
 
 
 def read_choice() -> Choice:
