@@ -8,7 +8,7 @@ from typing import Any
 
 from workbook import course, progress
 from workbook.deadline import Overdue, deadline
-from workbook.display import NO_MATHS
+from workbook.display import GREY, NO_MATHS
 from workbook.errors import WorkbookError, describe, first_cause
 
 Trial = Callable[..., Awaitable[None]]
@@ -57,7 +57,7 @@ class Verdict:
         colour = "46,160,67" if self.passed else "210,153,34"
         rows = "".join(
             f'<div style="margin-top:4px;padding-left:80px;white-space:pre-wrap">'
-            f'<span style="float:left;margin-left:-80px;color:#7d8590">{key} </span>'
+            f'<span style="float:left;margin-left:-80px;color:{GREY}">{key} </span>'
             + (escape(text) if key == "Hint" else f"<samp>{escape(text)}</samp>")
             + "</div>"
             for key, text in self.details.items()

@@ -13,6 +13,9 @@ from typing import Any
 from workbook import course
 from workbook.errors import WorkbookError
 
+GREY = "#7d8590"  # readable in both themes
+# Two dollar signs in a message would otherwise be typeset as a formula.
+NO_MATHS = "tex2jax_ignore mathjax_ignore"
 LANGUAGES = {".py": "python", ".json": "json", ".yaml": "yaml", ".toml": "toml", ".sh": "bash"}
 
 
@@ -69,11 +72,7 @@ def table(rows: Iterable[Mapping[str, Any]]) -> Output:
 
 
 def note(text: str) -> Output:
-    return Output(text, html=f'<small style="color:#7d8590">{escape(text)}</small>')
-
-
-# Two dollar signs in a message would otherwise be typeset as a formula.
-NO_MATHS = "tex2jax_ignore mathjax_ignore"
+    return Output(text, html=f'<small style="color:{GREY}">{escape(text)}</small>')
 
 
 def _as_json(value: Any) -> Any:

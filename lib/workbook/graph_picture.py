@@ -7,7 +7,8 @@ from typing import Any
 
 from PIL import Image, ImageDraw, ImageFont
 
-from workbook.traffic.diagram import COLOURS, GREY
+from workbook.display import GREY
+from workbook.traffic.diagram import COLOURS
 
 # Drawn at twice the size that is shown. A point is a complex number: x + y * 1j.
 CELL, BOX = 380 + 170j, 230 + 72j

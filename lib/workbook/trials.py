@@ -1,8 +1,21 @@
 """Steps that many checks share."""
 
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 from typing import Any
 
 from workbook.checking import require
+from workbook.processes import launch
+
+
+@asynccontextmanager
+async def check_server(script: str) -> AsyncIterator[str]:
+    """The URL of a check's own server, which lives as long as the block."""
+    server = await launch(script, name="check_server", watch=False)
+    try:
+        yield server.url
+    finally:
+        server.kill()
 
 
 def text_of(result: Any) -> str:

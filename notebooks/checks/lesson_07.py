@@ -2,25 +2,14 @@
 
 import json
 import os
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
 from typing import Any
 
 import httpx
 import uvicorn
 from mcp.server.mcpserver import Context, MCPServer
 
-from workbook import launch
 from workbook.checking import exercise, expect, require
-
-
-@asynccontextmanager
-async def _served() -> AsyncIterator[str]:
-    server = await launch(__file__, name="check_server", watch=False)
-    try:
-        yield server.url
-    finally:
-        server.kill()
+from workbook.trials import check_server
 
 
 @exercise(hint='Split each line with line.partition(":"), and remove one space from the value.')
@@ -41,7 +30,7 @@ async def own_reply(request: Any) -> None:
         return {"jsonrpc": "2.0", "method": method, "params": params, **id}
 
     async with (
-        _served() as url,
+        check_server(__file__) as url,
         httpx.AsyncClient(base_url=url, timeout=30) as http,
         http.stream("GET", "/mcp") as stream,
     ):
@@ -69,7 +58,7 @@ async def own_reply(request: Any) -> None:
 
 @exercise(hint="Try the plain URL. After `except* MCPError`, try sse_client(url).", seconds=90)
 async def either_transport(tool_names: Any) -> None:
-    async with _served() as url:
+    async with check_server(__file__) as url:
         for kind, path, tool in [("a streamable", "/sse", "rest"), ("an SSE", "/mcp", "count")]:
             expect(f"{kind} server at {path} was not read", await tool_names(url + path), [tool])
 

@@ -11,19 +11,18 @@ from mcp.server.mcpserver import MCPServer
 from starlette.requests import Request
 from starlette.responses import Response
 
-from workbook import launch
 from workbook.checking import exercise, expect, require
+from workbook.trials import check_server
 
 
 @asynccontextmanager
 async def _served() -> AsyncIterator[httpx.AsyncClient]:
-    server = await launch(__file__, name="check_server", watch=False)
     accept = {"Accept": "application/json, text/event-stream"}
-    try:
-        async with httpx.AsyncClient(base_url=server.url, headers=accept, timeout=30) as http:
-            yield http
-    finally:
-        server.kill()
+    async with (
+        check_server(__file__) as url,
+        httpx.AsyncClient(base_url=url, headers=accept, timeout=30) as http,
+    ):
+        yield http
 
 
 def _request(method: str, **params: Any) -> dict[str, Any]:

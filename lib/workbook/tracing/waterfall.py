@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from html import escape
 from typing import NamedTuple
 
-from workbook.display import NO_MATHS, Output
+from workbook.display import GREY, NO_MATHS, Output
 from workbook.tracing.spans import Span, loose_ends
-from workbook.traffic.diagram import COLOURS, GREY, MONO, panel
+from workbook.traffic.diagram import COLOURS, MONO, panel
 
 ROWS = 200
 TEXT_BAR = 30

@@ -10,14 +10,13 @@ from collections.abc import Sequence
 from html import escape
 
 from workbook import course
-from workbook.display import NO_MATHS
+from workbook.display import GREY, NO_MATHS
 from workbook.traffic.capture import KEPT_BYTES
 from workbook.traffic.labels import label
 from workbook.traffic.messages import Message
 
 ROWS = 60
 DETAIL_LENGTH = 5000
-GREY = "#7d8590"
 COLOURS = {"MCP": "#2f81f7", "A2A": "#a05ce6", "model": "#c27c0e", "HTTP": GREY, "error": "#e5484d"}
 MONO = "font-family:Menlo,Consolas,monospace;font-size:12px"
 JSON_STRING = re.compile(r'("(?:[^"\\\n]|\\.)*")(:?)')

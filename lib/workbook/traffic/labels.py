@@ -4,7 +4,7 @@ import json
 from typing import Any, NamedTuple
 
 from workbook.traffic.capture import KEPT_BYTES
-from workbook.traffic.messages import MODEL, Message
+from workbook.traffic.messages import Message
 
 GIST_LENGTH = 110
 
@@ -37,7 +37,7 @@ def _kind(message: Message) -> str:
     opener = message.request or message
     if _failed(message):
         return "error"
-    if MODEL in (message.sender, message.receiver):
+    if message.with_model:
         return "model"
     if "a2a-version" in opener.headers or "agent-card" in opener.line:
         return "A2A"
@@ -49,7 +49,7 @@ def _kind(message: Message) -> str:
 def _title(message: Message) -> str:
     if message.method:
         return message.method
-    if MODEL in (message.sender, message.receiver) and not _failed(message):
+    if message.with_model and not _failed(message):
         return "reply" if message.request else "generate"
     if (message.status or 0) >= 400:
         return message.line

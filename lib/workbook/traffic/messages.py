@@ -53,6 +53,10 @@ class Message:
         return str(self.fields["method"]) if "method" in self.fields else None
 
     @property
+    def with_model(self) -> bool:
+        return MODEL in (self.sender, self.receiver)
+
+    @property
     def is_event(self) -> bool:
         return self.link.startswith("http") and bool(_SSE_FIELD.match(self.text))
 

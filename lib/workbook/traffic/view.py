@@ -9,7 +9,7 @@ from pathlib import Path
 from workbook.display import Output
 from workbook.errors import WorkbookError
 from workbook.traffic import capture, diagram
-from workbook.traffic.messages import MODEL, Message, read
+from workbook.traffic.messages import Message, read
 
 INTRODUCTIONS = ("server/discover", "initialize", "notifications/initialized", "tools/list")
 UNEVENTFUL = ("SUBMITTED", "WORKING", "COMPLETED")
@@ -60,14 +60,13 @@ def wire(
     if capture.FOLDER not in os.environ:
         raise WorkbookError("Nothing is being captured. Run the notebook's first cell.")
     messages = read(Path(os.environ[capture.FOLDER]))
-    messages = [m for m in messages if model or MODEL not in (m.sender, m.receiver)]
+    messages = [m for m in messages if model or not m.with_model]
     busy_cells = sorted({bisect_right(_cell_starts, m.time) - 1 for m in messages})
     since = _cell_starts[busy_cells[-cells:][0]] if busy_cells else 0
     methods = {only} if isinstance(only, str) else set(only)
 
     def wanted(message: Message) -> bool:
-        for_model = MODEL in (message.sender, message.receiver)
-        return not methods or for_model or (message.request or message).method in methods
+        return not methods or message.with_model or (message.request or message).method in methods
 
     messages = [m for m in messages if m.time >= since and wanted(m)]
     return Traffic(m for m in messages if not (brief and _routine(m)))
