@@ -6,7 +6,8 @@ from unittest.mock import patch
 import pytest
 
 from lessons import kernel_settings
-from workbook import processes, setup
+from workbook import ports, processes, setup
+from workbook.kernel_ports import claim_for_kernels
 
 LEARNERS_OWN = (
     "GOOGLE_API_KEY",
@@ -29,6 +30,7 @@ def pytest_configure(config):
     for name in LEARNERS_OWN:
         os.environ.pop(name, None)
     os.environ.update(kernel_settings(Path(scratch.name).resolve()))
+    claim_for_kernels()
 
 
 @pytest.hookimpl(wrapper=True)
@@ -54,4 +56,6 @@ def lesson(tmp_path):
     earlier = set(processes.launched)
     yield setup("test")
     for name in set(processes.launched) - earlier:
-        processes.launched.pop(name).kill()
+        server = processes.launched.pop(name)
+        server.kill()
+        ports.release(server.port)

@@ -22,6 +22,7 @@ from nbmake.nb_run import NotebookRun
 
 from workbook import course
 from workbook.gateway.misses import MISS
+from workbook.kernel_ports import claim_for_kernels
 
 SOLUTION = re.compile(
     r"<summary>Solution</summary>\s*```python\n(.*?)\n```\s*</details>", re.DOTALL
@@ -89,6 +90,7 @@ def kernel_settings(folder: Path) -> dict[str, str]:
 
 def run(notebook: NotebookNode, timeout: int = 180, **variables: str) -> NotebookNode:
     """Run a notebook under nbmake in a fresh kernel, and return it with its outputs."""
+    claim_for_kernels()
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
         folder = Path(scratch).resolve()
         nbformat.write(notebook, folder / "lesson.ipynb")

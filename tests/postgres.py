@@ -3,7 +3,6 @@
 import os
 import secrets
 import shutil
-import socket
 import subprocess
 from contextlib import contextmanager
 from pathlib import Path
@@ -11,13 +10,14 @@ from tempfile import TemporaryDirectory
 
 import pytest
 
+from workbook import ports
+
 
 class Postgres:
     def __init__(self, programs, folder):
         self.programs, self.folder = programs, folder
         self.user = "postgres" if os.geteuid() == 0 else None  # it refuses to run as root
-        with socket.create_server(("127.0.0.1", 0)) as probe:
-            self.port = probe.getsockname()[1]
+        self.port = ports.claim()
         self.password = secrets.token_hex()
 
     def run(self, program, *args):

@@ -1,6 +1,9 @@
+import json
+
 import pytest
 
 from browser import chromium_page, jupyter_lab, open_lesson, run_all
+from workbook import ports
 
 
 @pytest.mark.slow
@@ -10,6 +13,8 @@ def test_run_all_in_a_browser_has_an_agent_create_a_file(tmp_path):
         assert "/notebooks/00_start_here.ipynb" in address
         open_lesson(page, address, "03_first_client")
         cells = run_all(page)
+        kernels = [json.loads(file.read_bytes()) for file in tmp_path.rglob("kernel-*.json")]
+    assert kernels and all(kernel["shell_port"] in ports.RANGE for kernel in kernels)
     outputs = [output for cell in cells for output in cell["outputs"]]
     assert all(cell["execution_count"] for cell in cells)
     assert [output for output in outputs if output["output_type"] == "error"] == []

@@ -2,7 +2,6 @@
 
 import asyncio
 import os
-import socket
 import subprocess
 import threading
 import time
@@ -11,12 +10,11 @@ from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
-from workbook import course, standby
+from workbook import course, ports, standby
 from workbook.errors import WorkbookError
 from workbook.lifeline import kill_tree
 from workbook.traffic import capture
 
-LOOPBACK = "127.0.0.1"
 START_SECONDS = 60.0
 STOP_SECONDS = 5.0
 
@@ -32,7 +30,7 @@ class Server:
 
     @property
     def url(self) -> str:
-        return f"http://{LOOPBACK}:{self.port}"
+        return f"http://{ports.LOOPBACK}:{self.port}"
 
     @property
     def pid(self) -> int:
@@ -65,7 +63,7 @@ class Server:
 
     def _wait_until_listening(self, timeout: float) -> None:
         started = time.monotonic()
-        while not _listening(self.port):
+        while not ports.listening(self.port):
             if not self.running:
                 raise WorkbookError(
                     f"{self.name} exited with code {self._process.returncode} before it served.\n"
@@ -118,11 +116,11 @@ def start(
     path = course.find(script)
     name = name or path.stem
     settings = {key: str(value) for key, value in (env or {}).items()}
-    environment = {**os.environ, "HOST": LOOPBACK, **capture.PLAIN_LOGS, **settings}
+    environment = {**os.environ, "HOST": ports.LOOPBACK, **capture.PLAIN_LOGS, **settings}
     with _starting[name]:
         server = launched.setdefault(name, Server(name))
         server.kill()
-        port = server.port if server.port and not _listening(server.port) else _free_port()
+        port = server.port if server.port and not ports.listening(server.port) else ports.claim()
         log = course.log_file(name)
         log.write_bytes(b"")
         job = standby.Job(str(path), list(map(str, args)), name, port, str(log), watch)
@@ -130,15 +128,3 @@ def start(
         server._wait_until_listening(timeout)
     standby.prepare_next(server._process, environment)
     return server
-
-
-def _free_port() -> int:
-    with socket.socket() as probe:
-        probe.bind((LOOPBACK, 0))
-        return int(probe.getsockname()[1])
-
-
-def _listening(port: int) -> bool:
-    with socket.socket() as probe:
-        probe.settimeout(0.05)  # Windows takes seconds to refuse a connection
-        return probe.connect_ex((LOOPBACK, port)) == 0

@@ -3,7 +3,6 @@
 import asyncio
 import json
 import os
-import socket
 import subprocess
 import sys
 import time
@@ -16,7 +15,7 @@ from IPython.core.interactiveshell import InteractiveShell
 from IPython.utils.capture import capture_output
 
 from benchmarks import report
-from workbook import course, launch
+from workbook import course, launch, ports
 from workbook.cell_servers import server_magic
 from workbook.gateway.conversation import Conversation, Part
 from workbook.gateway.scripted import ScriptedModel
@@ -75,8 +74,7 @@ def cold(program: str, ask: Callable[[int], str]) -> tuple[str, float]:
 
 def cold_process(command: list[str], ask: Callable[[int], str]) -> tuple[str, float]:
     """A new Python process's first answer, and the seconds until it came."""
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
+    port = ports.claim()
     started = time.perf_counter()
     quiet: Any = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
     env = os.environ | {"PORT": str(port)}
@@ -89,6 +87,7 @@ def cold_process(command: list[str], ask: Callable[[int], str]) -> tuple[str, fl
                     time.sleep(0.003)
         finally:
             process.kill()
+            ports.release(port)
     raise RuntimeError("The cold server exited.")
 
 

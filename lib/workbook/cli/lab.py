@@ -12,6 +12,8 @@ DEFAULT_FOLDER = Path("mcp-a2a-course")
 def main(folder: Path | None, jupyter_options: list[str]) -> None:
     from jupyterlab.labapp import LabApp
 
+    from workbook.kernel_ports import claim_for_kernels
+
     if folder is None:
         folder = course.marked_folder(Path.cwd()) or layout.checkout() or DEFAULT_FOLDER
     folder = folder.expanduser().resolve()
@@ -31,4 +33,5 @@ def main(folder: Path | None, jupyter_options: list[str]) -> None:
         defaults["LabApp.open_browser"] = "False"
     given = {option.lstrip("-").partition("=")[0] for option in jupyter_options}
     ours = [f"--{name}={value}" for name, value in defaults.items() if name not in given]
+    claim_for_kernels()
     LabApp.launch_instance([*ours, *jupyter_options])
