@@ -62,5 +62,9 @@ def run_all(page):
     """Returns each code cell's execution count and outputs."""
     page.evaluate("jupyterapp.commands.execute('notebook:clear-all-cell-outputs')")
     page.evaluate("jupyterapp.commands.execute('notebook:run-all-cells')")
+    page.evaluate(  # the command returns at an intended error, so queue behind the last cell
+        "jupyterapp.shell.currentWidget.sessionContext.session.kernel"
+        ".requestExecute({code: '', silent: true}).done"
+    )
     cells = page.evaluate("jupyterapp.shell.currentWidget.model.toJSON().cells")
     return [cell for cell in cells if cell["cell_type"] == "code"]

@@ -22,3 +22,12 @@ def test_run_all_in_a_browser_has_an_agent_create_a_file(tmp_path):
     assert any("tools/call" in html and "adk.txt" in html for html in diagrams)
     created = folder / "work" / "03_first_client" / "scratch" / "workspace" / "adk.txt"
     assert created.read_text() == "Hello from ADK\n"
+
+
+@pytest.mark.slow
+def test_run_all_goes_on_past_an_intended_error(tmp_path):
+    with jupyter_lab(tmp_path / "course", tmp_path) as address, chromium_page() as page:
+        open_lesson(page, address, "00_start_here")
+        cells = run_all(page)
+    assert any(output["output_type"] == "error" for cell in cells for output in cell["outputs"])
+    assert all(cell["execution_count"] for cell in cells)
