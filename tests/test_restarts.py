@@ -161,6 +161,40 @@ async def test_replicas_share_tasks_and_a_restart_spares_the_others_work(databas
     assert state_of(await fetch(first, brew)) == "TASK_STATE_CANCELED"
 
 
+NOTING_CAFE = """
+import os
+import cafe_agent
+
+class Noting(cafe_agent.Cafe):
+    async def make(self, drink, size, task):
+        with open(os.environ["MADE"], "a") as made:
+            print(task.task_id, file=made)
+        await super().make(drink, size, task)
+
+cafe_agent.serve(cafe_agent.card, Noting())
+"""
+
+
+@on_both
+async def test_of_answers_that_reach_replicas_together_one_is_acted_on(database, lesson, http):
+    script, made = lesson.folder / "noting.py", lesson.folder / "made.txt"
+    script.write_text(NOTING_CAFE)
+    env = {"PYTHONPATH": course.root() / "servers/a2a_agents", "MADE": made, "STEP_SECONDS": "0"}
+    servers = await asyncio.gather(*(launch(script, name=n, env=env, timeout=240) for n in "ab"))
+    clients = [await client_for(server, http) for server in servers]
+    orders = []
+    for _ in range(10):
+        orders.append(order := await sent(clients[0], "A latte on my tab"))
+        asked_again = await sent(clients[1], "small", order.id)  # a new question is open at once
+        assert state_of(asked_again) == "TASK_STATE_AUTH_REQUIRED"
+        answers = (sent(client, "cash", order.id) for client in clients)
+        replies = await asyncio.gather(*answers, return_exceptions=True)
+        assert sum(isinstance(reply, UnsupportedOperationError) for reply in replies) == 1, replies
+        drink = result_of(await until(clients[0], order))
+        assert drink == "One small latte, freshly made, is on the counter."
+    assert made.read_text().split() == [order.id for order in orders]
+
+
 @SLOW
 @pytest.mark.parametrize("database", ["postgresql"], indirect=True)
 async def test_an_agent_outlives_a_restart_of_postgresql(database, postgres, http):

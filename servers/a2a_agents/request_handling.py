@@ -5,10 +5,9 @@ import os
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
 from functools import partial
-from typing import Any
 
 import httpx
-from a2a.server.agent_execution import AgentExecutor, RequestContext, SimpleRequestContextBuilder
+from a2a.server.agent_execution import AgentExecutor
 from a2a.server.cluster import DatabaseTaskEventStream, VersionedDatabaseTaskStore
 from a2a.server.context import ServerCallContext
 from a2a.server.request_handlers import DefaultRequestHandler
@@ -19,13 +18,12 @@ from a2a.server.tasks import (
     InMemoryTaskStore,
 )
 from a2a.types import AgentCard
-from a2a.utils.errors import UnsupportedOperationError
 from a2a.utils.push_url_validator import validate_push_notification_url
 from sqlalchemy.ext.asyncio import AsyncEngine
 
 from storage import create_tables, faults_only_logged
-from task_executor import RUNNING, Guarded
-from task_leases import Leased
+from task_executor import Guarded
+from task_leases import Leased, OneMessageAtATime
 
 PUSH_SECONDS = 5
 POLL_SECONDS = 0.2
@@ -43,21 +41,6 @@ class SharedTasks(VersionedDatabaseTaskStore):
     get = faults_only_logged()(VersionedDatabaseTaskStore.get)
     save = faults_only_logged()(VersionedDatabaseTaskStore.save)
     list = faults_only_logged()(VersionedDatabaseTaskStore.list)
-
-
-class OneMessageAtATime(SimpleRequestContextBuilder):
-    """Refuses a message to a running task, which a second replica would start working on too."""
-
-    def __init__(self, tasks: VersionedDatabaseTaskStore) -> None:
-        super().__init__()
-        self.tasks = tasks
-
-    async def build(self, context: ServerCallContext, *args: Any, **kwargs: Any) -> RequestContext:
-        task_id = kwargs.get("task_id")
-        stored = await self.tasks.get(task_id, context) if task_id else None
-        if stored and stored.task.status.state in RUNNING:
-            raise UnsupportedOperationError("The task is still running. Wait, or cancel it.")
-        return await super().build(context, *args, **kwargs)
 
 
 class Handling:
@@ -101,7 +84,7 @@ class Handling:
             self._leased,
             self._tasks,
             event_stream=events,
-            request_context_builder=OneMessageAtATime(self._tasks),
+            request_context_builder=OneMessageAtATime(self._leased),
         )
 
     @asynccontextmanager

@@ -98,6 +98,8 @@ class _Watched(EventQueue):
         self.queue, self.has_task, self.settled = queue, has_task, False
 
     async def enqueue_event(self, event: Event) -> None:
+        if isinstance(event, Task | TaskStatusUpdateEvent) and not event.status.timestamp.seconds:
+            event.status.timestamp.GetCurrentTime()  # replicas tell two questions apart by it
         await self.queue.enqueue_event(event)
         self.has_task |= isinstance(event, Task)
         if isinstance(event, Message):

@@ -1,23 +1,26 @@
 """Ends the tasks of a replica that died, and leaves those of live replicas alone.
 
-A replica takes a lease before it works on a task, and renews it while it works. A task that is
+A replica takes a lease as it accepts a message, and renews it while it works. A task that is
 still running when its last lease runs out has nobody working on it.
 """
 
 import asyncio
 import logging
 from collections.abc import Awaitable, Callable
-from uuid import uuid4
+from typing import Any
+from uuid import NAMESPACE_OID, uuid4, uuid5
 
 from a2a.helpers import new_text_status_update_event
-from a2a.server.agent_execution import AgentExecutor, RequestContext
+from a2a.server.agent_execution import AgentExecutor, RequestContext, SimpleRequestContextBuilder
 from a2a.server.cluster import ConcurrentTaskModificationError, VersionedTaskStore
 from a2a.server.context import ServerCallContext
 from a2a.server.events import EventQueue
 from a2a.server.routes.common import StarletteUser
 from a2a.server.tasks import PushNotificationSender
 from a2a.types import TaskState
+from a2a.utils.errors import UnsupportedOperationError
 from sqlalchemy import Column, Double, String, Table, extract, func, select
+from sqlalchemy.exc import IntegrityError
 from sqlalchemy.ext.asyncio import AsyncEngine
 from starlette.authentication import SimpleUser
 
@@ -25,6 +28,8 @@ from storage import faults_only_logged, tables
 from task_executor import RUNNING, seconds_from, updater
 
 ABANDONED = "The agent stopped while it was working on this task. Send the request again."
+ANSWERED = "Another answer to this question came first. Get the task to see what became of it."
+WAITING = (TaskState.TASK_STATE_INPUT_REQUIRED, TaskState.TASK_STATE_AUTH_REQUIRED)
 ENDED_EARLY = (TaskState.TASK_STATE_CANCELED, TaskState.TASK_STATE_FAILED)
 NOW = extract("epoch", func.now())  # the database's clock: the replicas' own may disagree
 log = logging.getLogger(__name__)
@@ -56,18 +61,23 @@ class Leased(AgentExecutor):
         self.seconds = seconds_from("LEASE_SECONDS", 30)
         self.held: dict[str, tuple[RequestContext, EventQueue]] = {}
 
-    async def execute(self, context: RequestContext, event_queue: EventQueue) -> None:
-        lease = str(uuid4())
+    async def take(self, lease: str, context: RequestContext) -> None:
+        row = leases.insert().values(
+            id=lease,
+            agent=self.agent,
+            user_name=context.call_context.user.user_name,
+            task_id=context.task_id,
+            expires=NOW + self.seconds,
+        )
         async with faults_only_logged(), self.engine.begin() as connection:
-            await connection.execute(
-                leases.insert().values(
-                    id=lease,
-                    agent=self.agent,
-                    user_name=context.call_context.user.user_name,
-                    task_id=context.task_id,
-                    expires=NOW + self.seconds,
-                )
-            )
+            try:
+                await connection.execute(row)
+            except IntegrityError:
+                raise UnsupportedOperationError(ANSWERED) from None
+        context.call_context.state["lease"] = lease
+
+    async def execute(self, context: RequestContext, event_queue: EventQueue) -> None:
+        lease = context.call_context.state["lease"]
         self.held[lease] = context, event_queue
         try:
             await self.executor.execute(context, event_queue)
@@ -136,3 +146,23 @@ class Leased(AgentExecutor):
         live = select(leases.c.id).where(leases.c.task_id == task_id, leases.c.expires >= NOW)
         async with self.engine.connect() as connection:
             return await connection.scalar(live) is not None
+
+
+class OneMessageAtATime(SimpleRequestContextBuilder):
+    """Takes each message's lease, and refuses one that would set two replicas to work on a task."""
+
+    def __init__(self, leased: Leased) -> None:
+        super().__init__()
+        self.leased = leased
+
+    async def build(self, context: ServerCallContext, *args: Any, **kwargs: Any) -> RequestContext:
+        task_id, lease = kwargs.get("task_id"), uuid4()
+        if task_id and (stored := await self.leased.tasks.get(task_id, context)):
+            status = stored.task.status
+            if status.state in RUNNING:
+                raise UnsupportedOperationError("The task is still running. Wait, or cancel it.")
+            if status.state in WAITING:  # all answers to one question want the same row
+                lease = uuid5(NAMESPACE_OID, f"{task_id} {status.timestamp.ToNanoseconds()}")
+        request = await super().build(context, *args, **kwargs)
+        await self.leased.take(str(lease), request)
+        return request
