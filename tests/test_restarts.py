@@ -275,7 +275,7 @@ def test_lesson_23_runs_on_postgresql_and_without_nginx(postgres):
     folders = os.environ["PATH"].split(os.pathsep)
     path = os.pathsep.join(each for each in folders if not shutil.which("nginx", path=each))
     notebook = lessons.read(course.root() / "notebooks" / "23_restarts_and_replicas.ipynb")
-    done = lessons.run(notebook, AGENT_DATABASE=postgres.new_database(), PATH=path)
+    done = lessons.run(lessons.exam(notebook), AGENT_DATABASE=postgres.new_database(), PATH=path)
     printed = [lessons.printed(cell) for cell in done.cells if cell.cell_type == "code"]
     assert "['cafe', 'cafe_2']" in printed and "30" in printed
 
