@@ -127,7 +127,7 @@ async def test_a_slow_tool_succeeds_and_at_the_limit_the_setting_is_named():
         slow = asyncio.create_task(facts(patient, "work", sleep=6))  # SDKs often stop at 5 s
         async with pool_of({"b": bare("work")}, tool_timeout=0.2) as hasty:
             result = await hasty.call("work", {"sleep": 1})
-            assert result.failed and "0.2 s, the limit in WORKBOOK_TOOL_TIMEOUT" in result.text
+            assert result.failed and "0.2 s, the limit in tool_timeout" in result.text
         assert (await slow)["tool"] == "work"
     os.environ["WORKBOOK_TOOL_TIMEOUT"] = "soon"
     with pytest.raises(WorkbookError, match="WORKBOOK_TOOL_TIMEOUT is 'soon'"):

@@ -14,7 +14,7 @@ from mcp.types import CallToolResult, ContentBlock, TextResourceContents, Tool
 from workbook.errors import WorkbookError
 from workbook.hosts.config import Config
 from workbook.hosts.events import ToolResult
-from workbook.hosts.servers_link import ServerLink
+from workbook.hosts.servers_link import Limit, ServerLink
 from workbook.hosts.settings import number_setting
 
 CONNECT_SECONDS = 30.0
@@ -46,8 +46,8 @@ class ServerPool:
         reserved: Collection[str] = (),
     ) -> None:
         limits = (
-            connect_timeout or number_setting("WORKBOOK_CONNECT_TIMEOUT", CONNECT_SECONDS),
-            tool_timeout or number_setting("WORKBOOK_TOOL_TIMEOUT", TOOL_SECONDS),
+            _limit("connect_timeout", connect_timeout, "WORKBOOK_CONNECT_TIMEOUT", CONNECT_SECONDS),
+            _limit("tool_timeout", tool_timeout, "WORKBOOK_TOOL_TIMEOUT", TOOL_SECONDS),
         )
         self.tools: dict[str, PooledTool] = {}
         self._links = {name: ServerLink(entry, *limits) for name, entry in config.servers.items()}
@@ -154,3 +154,7 @@ def _block_text(block: ContentBlock) -> str:
     if isinstance(block.resource, TextResourceContents):
         return block.resource.text
     return f"[The binary resource {block.resource.uri}, not shown]"
+
+
+def _limit(argument: str, given: float | None, variable: str, default: float) -> Limit:
+    return Limit(given, argument) if given else Limit(number_setting(variable, default), variable)

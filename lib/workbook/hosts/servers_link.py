@@ -4,7 +4,7 @@ import asyncio
 import math
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from typing import Any
+from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
 import anyio
@@ -29,15 +29,23 @@ LARGEST_EVENT = 20_000_000  # the SDK's 1 MB is less than a list of a thousand t
 WRONG_ENDPOINT = (400, 404, 405)  # the specification's cue to try the older transport
 
 
+class Limit(NamedTuple):
+    seconds: float
+    set_by: str
+
+    def __str__(self) -> str:
+        return f"no answer in {self.seconds:g} s, the limit in {self.set_by}."
+
+
 class ServerLink:
     """Connects on `open`, and again on the call after the one that found its server gone."""
 
-    def __init__(self, entry: ServerEntry, connect_timeout: float, tool_timeout: float) -> None:
+    def __init__(self, entry: ServerEntry, connect_limit: Limit, tool_limit: Limit) -> None:
         self.entry = entry
         self.transport: Transport = entry.transport or "streamable-http"
         self.tools: list[Tool] = []
         self.failure: str | None = None
-        self._connect_timeout, self._tool_timeout = connect_timeout, tool_timeout
+        self._connect_limit, self._tool_limit = connect_limit, tool_limit
         self._held: Held[Client] | None = None
         self._opening = asyncio.Lock()
         self._status = 0
@@ -64,7 +72,7 @@ class ServerLink:
             except SessionNotFoundError:  # a restarted server refused it unread: safe to repeat
                 return await self._call(tool, arguments)
         except TimeoutError:
-            cause = f"no answer in {self._tool_timeout:g} s, the limit in WORKBOOK_TOOL_TIMEOUT."
+            cause = str(self._tool_limit)
         except ConnectionClosedError:
             cause = "the connection was lost. The next call will try to connect again."
         except Exception as error:
@@ -75,7 +83,7 @@ class ServerLink:
         if not (held := await self.open()):
             raise WorkbookError(self.failure)
         try:
-            async with asyncio.timeout(self._tool_timeout):
+            async with asyncio.timeout(self._tool_limit.seconds):
                 return await held.value.call_tool(tool, arguments)
         except (ConnectionClosedError, SessionNotFoundError) as error:
             self.failure = self._explain(error)
@@ -96,7 +104,7 @@ class ServerLink:
     async def _session(self) -> AsyncIterator[Client]:
         self._status = 0
         # The limit is inside the held block, so a silent server has ended before it is reported.
-        with anyio.fail_after(self._connect_timeout) as limit:
+        with anyio.fail_after(self._connect_limit.seconds) as limit:
             async with Client(self._streams()) as client:
                 self.tools = await _all_tools(client)
                 limit.deadline = math.inf
@@ -140,9 +148,7 @@ class ServerLink:
     def _explain(self, error: BaseException) -> str:
         error = first_cause(error)
         if isinstance(error, TimeoutError):
-            cause = (
-                f"no answer in {self._connect_timeout:g} s, the limit in WORKBOOK_CONNECT_TIMEOUT."
-            )
+            cause = str(self._connect_limit)
         elif self._status >= 400:
             said = f" ({error.message[:200]})" if isinstance(error, MCPError) else ""
             cause = f"HTTP {self._status}{said}. {self._status_advice()}".strip()
