@@ -29,6 +29,7 @@ SOLUTION = re.compile(
 )
 VARIATION = re.compile(r"^# (prompts? = .*)$", re.MULTILINE)
 KERNEL_START = "import workbook.kernel; workbook.kernel.show_real_errors(get_ipython())"
+APP_TOKEN = re.compile(r"(?<=\?token=)[\w-]{20,}")
 NOISE = re.compile(r"\w+Warning\b|ipykernel_\d|Traceback \(most recent call last\)")
 
 
@@ -149,8 +150,8 @@ def outputs(path: Path) -> None:
     for cell, done in zip(notebook.cells, run(deepcopy(notebook)).cells, strict=True):
         if cell.cell_type == "code":
             cell.outputs, cell.execution_count = _merge_streams(done.outputs), done.execution_count
-    with path.open("w", encoding="utf-8", newline="\n") as file:
-        nbformat.write(notebook, file)
+    saved = APP_TOKEN.sub("hidden", nbformat.writes(notebook))
+    path.write_text(saved + "\n", encoding="utf-8", newline="\n")
 
 
 def _merge_streams(cell_outputs: list[NotebookNode]) -> list[NotebookNode]:

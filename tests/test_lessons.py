@@ -30,6 +30,7 @@ def test_lesson_and_its_recordings_hold_nothing_of_a_machine(path):
     for file in (path, *recordings):
         text = file.read_text(encoding="utf-8")
         assert not re.search(r"/tmp/(tmp|pytest)|/root/|ipykernel_|placeholder-\w{32}", text), file
+        assert not lessons.APP_TOKEN.search(text), file
         assert sys.prefix + "/lib" not in text, file
 
 
