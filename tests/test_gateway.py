@@ -182,6 +182,9 @@ def test_the_model_follows_dot_env_from_one_set_up_to_the_next():
     ("text", "is_call"),
     [
         ('{"name": "add", "arguments": {"a": 1}}', True),
+        ('<tools>\n{"name": "add", "arguments": {"a": 1}}\n</tools>', True),
+        ('<tools>\n{"name": "add", "parameters": {}}\n</tools>', False),
+        ("<b>Hello</b>", False),
         ('{"name": "Ada", "arguments": {"a": 1}}', False),
         ('{"name": "add"', False),
     ],

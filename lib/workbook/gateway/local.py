@@ -80,14 +80,16 @@ def _download_and_convert() -> None:
 
 
 def with_untagged_calls(parts: Iterator[Part], tools: set[str]) -> Iterator[Part]:
-    """A small model often leaves the tags off a call, which then arrives as bare JSON text."""
+    """A small model often gives a call the wrong tags or none, and it then arrives as text."""
     first = next(parts, {"text": ""})
-    if not first.get("text", "").startswith("{"):
+    if not first.get("text", "").startswith(("{", "<")):
         yield from chain([first], parts)
         return
     for part in joined([first, *parts]):
         try:
-            written = json.loads(part["text"])
+            written = json.loads(
+                part["text"].strip().removeprefix("<tools>").removesuffix("</tools>")
+            )
             is_call = written["name"] in tools and isinstance(written["arguments"], dict)
         except (ValueError, KeyError, TypeError):
             is_call = False
