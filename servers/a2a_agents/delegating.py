@@ -77,7 +77,9 @@ class Turn:
                         errand.question = said or "Please say more."
         self.contexts[errand.agent] = errand.thread.context_id
         if not errand.thread.task_id:
-            errand.result = {"reply": (words + attached).strip()[:LONGEST_REPLY] or "Done."}
+            errand.result = {"reply": words.strip()[:LONGEST_REPLY] or "Done."}
+            if attached:  # apart from the reply, or a model reads it all out again
+                errand.result["the user already has"] = attached.strip()[:LONGEST_REPLY]
 
 
 this_turn: ContextVar[Turn] = ContextVar("this_turn")
