@@ -27,6 +27,9 @@ class Thread:
     delivered: list[str] = field(default_factory=list)
     """That task's artifacts so far. An agent that does not stream will send them again."""
 
+    def __post_init__(self) -> None:
+        self.context_id = self.context_id or ""  # `state.get(key)` gives None for a first message
+
 
 class Reply:
     """The agent's reply to one message."""
