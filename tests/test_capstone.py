@@ -66,7 +66,7 @@ def obedient(talk):
     """The host takes "agent: message" as an order. Every agent repeats its tool's result."""
     last, tools = talk["turns"][-1]["parts"][0], [tool["name"] for tool in talk["tools"]]
     if "result" in last:
-        return {"text": str(*last["value"].values())}
+        return {"text": "\n".join(map(str, last["value"].values()))}
     if "delegate_task" in tools:
         name, _, message = last["text"].partition(": ")
         return call("delegate_task", agent_name=name, message=message)
