@@ -86,12 +86,15 @@ def test_ctrl_c_stops_an_answer_and_the_chat_goes_on(config):
     def read_until(stream, words):
         assert any(words in line for line in stream), f"{words!r} never came"
 
+    def hear_ctrl_c():  # if pytest is a script's background job, its children ignore SIGINT
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+
     keyboard, terminal = os.openpty()
     command = [*COMMAND, "chat", "--config", config(bare=bare("work"))]
     with ScriptedModel(call("work", sleep=60), "Unused.", "Still here.") as model:
         os.environ.update(model.variables())
         pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
-        with subprocess.Popen(command, stdin=terminal, **pipes) as chat:
+        with subprocess.Popen(command, stdin=terminal, preexec_fn=hear_ctrl_c, **pipes) as chat:
             try:
                 os.write(keyboard, b"Work.\n")
                 read_until(chat.stdout, "calls work")
