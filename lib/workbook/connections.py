@@ -2,7 +2,7 @@
 
 import asyncio
 import inspect
-from pathlib import Path
+import os
 from typing import Any, Self
 
 from mcp import Client, StdioServerParameters
@@ -13,6 +13,7 @@ from workbook.processes import Server, launched
 from workbook.stdio_servers import last_words
 
 CONNECT_SECONDS = 30.0
+_CALLS = {name for name, _ in inspect.getmembers(Client, inspect.iscoroutinefunction)}
 
 
 class Connection:
@@ -42,7 +43,7 @@ class Connection:
             raise AttributeError(name)
         if self._closed:
             raise WorkbookError("This connection is closed. Run its connect(...) cell again.")
-        if not inspect.iscoroutinefunction(getattr(Client, name, None)):
+        if name not in _CALLS:
             return getattr(self._held.value, name)
 
         async def call(*args: Any, **kwargs: Any) -> Any:
@@ -88,8 +89,9 @@ async def connect(target: Any, *, timeout: float = CONNECT_SECONDS, **options: A
 def _edition(target: Any) -> object:
     """A value that changes when the target is launched again, or its script is saved again."""
     if isinstance(target, StdioServerParameters):
-        scripts = [Path(arg) for arg in target.args if arg.endswith(".py")]
-        return [script.stat().st_mtime_ns for script in scripts if script.is_file()]
+        # Every call waits for this, and pathlib would make it several times slower.
+        scripts = [arg for arg in target.args if arg.endswith(".py")]
+        return [os.stat(script).st_mtime_ns for script in scripts if os.path.isfile(script)]
     if isinstance(target, str):
         return [server.pid for server in launched.values() if target.startswith(server.url + "/")]
     return None

@@ -3,6 +3,7 @@
 import subprocess
 import sys
 import time
+from collections.abc import Awaitable, Callable
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +14,7 @@ from benchmarks import report
 from workbook import connect, course, launch, stdio
 
 ECHO = "servers/mcp_servers/echo.py"
+CONNECTIONS = 5  # two processes of one server differ by several percent
 
 
 async def timed_calls(clients: list[Any], text: str, count: int) -> list[list[float]]:
@@ -27,20 +29,32 @@ async def timed_calls(clients: list[Any], text: str, count: int) -> list[list[fl
     return timings
 
 
+async def sdk_client(target: Any) -> Client:
+    return Client(target)
+
+
+async def compare(
+    route: str, open_ours: Callable[[Any], Awaitable[Any]], recorded: Any, bare: Any
+) -> None:
+    for size, text, count in [("small", "ping", 300), ("1 MB", "word " * 200_000, 15)]:
+        ours, theirs = [], []
+        for _ in range(CONNECTIONS):
+            async with await open_ours(recorded) as client, Client(bare) as baseline:
+                timings = await timed_calls([client, baseline], text, count)
+            ours += timings[0]
+            theirs += timings[1]
+        report(f"a {size} call on {route}, wire view recording", ours, theirs)
+
+
 async def run() -> None:
     script = str(course.find(ECHO))
     watched = await launch(ECHO, "--transport", "streamable-http", name="watched")
     unwatched = await launch(ECHO, "--transport", "streamable-http", name="bare", watch=False)
     time.sleep(3)  # the standby is importing
-    pairs: dict[str, tuple[Any, Any]] = {
-        "stdio": (stdio(ECHO), StdioServerParameters(command=sys.executable, args=[script])),
-        "HTTP": (watched, f"{unwatched.url}/mcp"),
-    }
-    for transport, (recorded, bare) in pairs.items():
-        async with await connect(recorded) as ours, Client(bare) as theirs:
-            for size, text, count in [("small", "ping", 1000), ("1 MB", "word " * 200_000, 30)]:
-                timings = await timed_calls([ours, theirs], text, count)
-                report(f"a {size} call on {transport}, wire view recording", *timings)
+    bare_stdio = StdioServerParameters(command=sys.executable, args=[script])
+    await compare("stdio", sdk_client, stdio(ECHO), bare_stdio)
+    await compare("stdio through `connect`", connect, stdio(ECHO), bare_stdio)
+    await compare("HTTP through `connect`", connect, watched, f"{unwatched.url}/mcp")
 
     async with await connect(stdio(ECHO)) as client:
         (held,) = await timed_calls([client], "ping", 200)
