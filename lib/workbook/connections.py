@@ -89,7 +89,7 @@ async def connect(target: Any, *, timeout: float = CONNECT_SECONDS, **options: A
 def _edition(target: Any) -> object:
     """A value that changes when the target is launched again, or its script is saved again."""
     if isinstance(target, StdioServerParameters):
-        # Every call waits for this, and pathlib would make it several times slower.
+        # Every call waits for this, and pathlib takes twice as long.
         scripts = [arg for arg in target.args if arg.endswith(".py")]
         return [os.stat(script).st_mtime_ns for script in scripts if os.path.isfile(script)]
     if isinstance(target, str):

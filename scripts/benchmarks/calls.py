@@ -14,7 +14,7 @@ from benchmarks import report
 from workbook import connect, course, launch, stdio
 
 ECHO = "servers/mcp_servers/echo.py"
-CONNECTIONS = 5  # two processes of one server differ by several percent
+CONNECTIONS = 5  # on stdio each is a new process, and processes differ by several percent
 
 
 async def timed_calls(clients: list[Any], text: str, count: int) -> list[list[float]]:
