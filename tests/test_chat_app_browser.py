@@ -129,15 +129,34 @@ def test_upload_chat_reload_and_load_over_three_transports(lesson, page):
     assert all(url.startswith((app.url, "data:", "blob:")) for url in asked)
 
 
-def test_markup_stays_text_and_a_click_does_not_break_a_streaming_answer(lesson, page, image_host):
-    markup = f'**bold** <b>b</b> ![a]({image_host.url}/a) <img src="{image_host.url}/b">'
-    go_on = threading.Event()
-
+def in_two_halves(ending, go_on):
     def answer(conversation):
         yield {"text": "The first half"}
         go_on.wait(240)
-        yield {"text": f", and {markup}"}
+        yield {"text": ending}
 
+    return answer
+
+
+def test_an_answer_stays_on_the_page_when_it_ends(lesson, page):
+    go_on = threading.Event()
+    with ScriptedModel(in_two_halves(", and the rest", go_on)) as model:
+        config = lesson.course / "data" / "configs" / "echo_and_terminal.json"
+        open_app(page, CHAT_CONFIG=config, **model.variables())
+        say(page, "Go.")
+        see(page, "The first half")
+        button(page, "Stop").wait_for()
+        reply = page.get_by_test_id("stChatMessage").last.element_handle()
+        go_on.set()
+        button(page, "Stop").wait_for(state="hidden")
+    assert reply.evaluate("element => element.isConnected")
+    see(page, "The first half, and the rest")
+
+
+def test_markup_stays_text_and_a_click_does_not_break_a_streaming_answer(lesson, page, image_host):
+    markup = f'**bold** <b>b</b> ![a]({image_host.url}/a) <img src="{image_host.url}/b">'
+    go_on = threading.Event()
+    answer = in_two_halves(f", and {markup}", go_on)
     with ScriptedModel(call("echo", text=markup), answer) as model:
         config = lesson.course / "data" / "configs" / "echo_and_terminal.json"
         open_app(page, CHAT_CONFIG=config, **model.variables())
@@ -151,6 +170,7 @@ def test_markup_stays_text_and_a_click_does_not_break_a_streaming_answer(lesson,
     picture(page, "markup")
 
     reply = page.get_by_test_id("stChatMessage").last
+    reply.get_by_test_id("stCode").get_by_text(markup).wait_for()  # Streamlit loads these late
     assert reply.inner_text().count(markup) == 2  # the result and the answer
     assert not reply.locator("img, b, strong").count()
     assert len([m for m in wire("tools/call") if m.method]) == 1

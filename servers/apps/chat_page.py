@@ -3,6 +3,7 @@
 import time
 
 import streamlit as st
+from streamlit.delta_generator import DeltaGenerator
 
 from config_panel import confirm
 from drawing import draw_turn, fault, literal
@@ -10,6 +11,7 @@ from live_chat import LiveChat
 from shared_servers import shared_servers
 from sidebar import current_chat, sidebar
 from suggestions import replaying, suggestions
+from transcript import Turn
 from workbook.errors import WorkbookError
 
 REDRAW_SECONDS = 0.1
@@ -25,18 +27,24 @@ def conversation(chat: LiveChat, tools: list[str]) -> None:
     turns, from_agent = chat.transcript.turns, chat.transcript.agent is not None
     finished = len(turns) - chat.unanswered
     for turn in turns[:finished]:
-        draw_turn(turn, from_agent)
+        with st.container():  # as while it grew, or the browser clears the turn and rebuilds it
+            draw_turn(turn, from_agent)
     if finished == len(turns):
         return offer(chat, tools)
 
-    growing = [(turn, st.empty()) for turn in turns[finished:]]
+    growing = [(turn, redraw(st.empty(), turn, from_agent)) for turn in turns[finished:]]
     st.button("Stop", on_click=chat.stop)
     while chat.unanswered:
-        for turn, place in growing:
-            with place.container():
-                draw_turn(turn, from_agent)
         time.sleep(REDRAW_SECONDS)
+        for turn, place in growing:
+            redraw(place, turn, from_agent)
     st.rerun()
+
+
+def redraw(place: DeltaGenerator, turn: Turn, from_agent: bool) -> DeltaGenerator:
+    with place.container():
+        draw_turn(turn, from_agent)
+    return place
 
 
 def send(chat: LiveChat) -> None:
