@@ -37,7 +37,7 @@ def pytest_configure(config):
 def pytest_runtest_makereport(item):
     """.ci/run installs what the slow tests need, so there only a failed download excuses one."""
     report = yield
-    is_required = os.environ.get("CI") and item.get_closest_marker("slow")
+    is_required = os.environ.get("CI") and any(map(item.get_closest_marker, ("slow", "thorough")))
     if is_required and report.skipped and "Could not download" not in str(report.longrepr):
         report.outcome, report.longrepr = "failed", f"Skipped in CI: {report.longrepr[-1]}"
     return report

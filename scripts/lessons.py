@@ -10,9 +10,10 @@ import re
 import sys
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from copy import deepcopy
 from pathlib import Path
+from typing import NamedTuple
 from unittest.mock import patch
 
 import nbformat
@@ -27,6 +28,7 @@ from workbook.kernel_ports import claim_for_kernels
 SOLUTION = re.compile(
     r"<summary>Solution</summary>\s*```python\n(.*?)\n```\s*</details>", re.DOTALL
 )
+CHECK = re.compile(r'await check\("(\w+)"')
 VARIATION = re.compile(r"^# (prompts? = .*)$", re.MULTILINE)
 KERNEL_START = "import workbook.kernel; workbook.kernel.show_real_errors(get_ipython())"
 APP_TOKEN = re.compile(r"(?<=\?token=)[\w-]{20,}")
@@ -46,33 +48,63 @@ def tags(cell: NotebookNode) -> list[str]:
     return list(cell.metadata.get("tags", []))
 
 
-def exam(lesson: NotebookNode) -> NotebookNode:
-    """The lesson with each cell twice, each variation tried, each exercise failed and solved."""
-    notebook: NotebookNode = new_notebook(cells=list(_exam_cells(lesson)), metadata=lesson.metadata)
+def code(source: str, *cell_tags: str) -> NotebookNode:
+    cell: NotebookNode = new_code_cell(source, metadata={"tags": list(cell_tags)})
+    return cell
+
+
+def notebook_of(cells: Iterable[NotebookNode]) -> NotebookNode:
+    notebook: NotebookNode = new_notebook(cells=list(cells))
     return notebook
 
 
-def _exam_cells(lesson: NotebookNode) -> Iterator[NotebookNode]:
-    def code(source: str, *cell_tags: str) -> NotebookNode:
-        cell: NotebookNode = new_code_cell(source, metadata={"tags": list(cell_tags)})
-        return cell
+class Exercise(NamedTuple):
+    name: str
+    starter: str
+    check: str
+    solution: str
 
+
+def steps(lesson: NotebookNode) -> Iterator[NotebookNode | Exercise]:
+    """The lesson's code cells, with each starter, check and solution as one step."""
     cells = iter(lesson.cells)
     for cell in cells:
         if "exercise" in tags(cell):
             check, folded = next(cells), next(cells)
-            solution = SOLUTION.search(folded.source)
-            if not solution or "await check(" not in check.source or "Hint" not in folded.source:
+            name, solution = CHECK.search(check.source), SOLUTION.search(folded.source)
+            if not name or not solution or "Hint" not in folded.source:
                 raise LessonFailed(f"No check, hint and solution follow:\n{cell.source}")
-            yield from (code(cell.source), code(check.source, "must-fail"))
-            yield from (code(solution[1]), code(solution[1]))
-            yield from (code(check.source, "must-pass"), code(check.source, "must-pass"))
-            yield code(cell.source)  # the rest of the lesson must not need the answer
+            yield Exercise(name[1], cell.source, check.source, solution[1])
         elif cell.cell_type == "code":
-            for line in VARIATION.findall(cell.source):
-                before, _, after = cell.source.partition(f"# {line}")
-                yield code(before + line + after, *tags(cell))
-            yield from (code(cell.source, *tags(cell)), code(cell.source, *tags(cell)))
+            yield code(cell.source, *tags(cell))
+
+
+def solved(lesson: NotebookNode) -> NotebookNode:
+    """The lesson as a learner leaves it, with each solution in its starter's place."""
+    cells = []
+    for step in steps(lesson):
+        is_exercise = isinstance(step, Exercise)
+        cells += [code(step.solution), code(step.check, "must-pass")] if is_exercise else [step]
+    return notebook_of(cells)
+
+
+def exam(lesson: NotebookNode) -> NotebookNode:
+    """The lesson with each cell twice, each variation tried, each exercise failed and solved."""
+    return notebook_of(_exam_cells(lesson))
+
+
+def _exam_cells(lesson: NotebookNode) -> Iterator[NotebookNode]:
+    for step in steps(lesson):
+        if isinstance(step, Exercise):
+            yield from (code(step.starter), code(step.check, "must-fail"))
+            yield from (code(step.solution), code(step.solution))
+            yield from (code(step.check, "must-pass"), code(step.check, "must-pass"))
+            yield code(step.starter)  # the rest of the lesson must not need the answer
+        else:
+            for line in VARIATION.findall(step.source):
+                before, _, after = step.source.partition(f"# {line}")
+                yield code(before + line + after, *tags(step))
+            yield from (step, code(step.source, *tags(step)))
 
 
 def kernel_settings(folder: Path) -> dict[str, str]:

@@ -19,6 +19,8 @@ jobs:
     timeout-minutes: 45
     steps:
       - uses: actions/checkout@v4
+        with:
+          fetch-depth: 0  # the upgrade tests lay out the released course
       - uses: actions/setup-python@v5
         with:
           python-version: ${{ matrix.python }}
