@@ -30,7 +30,7 @@ SOLUTION = re.compile(
 )
 CHECK = re.compile(r'await check\("(\w+)"')
 VARIATION = re.compile(r"^# (prompts? = .*)$", re.MULTILINE)
-KERNEL_START = "import workbook.kernel; workbook.kernel.show_real_errors(get_ipython())"
+KERNEL_START = "%load_ext workbook.kernel"  # as in a course's folder
 APP_TOKEN = re.compile(r"(?<=\?token=)[\w-]{20,}")
 NOISE = re.compile(r"\w+Warning\b|ipykernel_\d|Traceback \(most recent call last\)")
 
@@ -81,10 +81,12 @@ def steps(lesson: NotebookNode) -> Iterator[NotebookNode | Exercise]:
 
 def solved(lesson: NotebookNode) -> NotebookNode:
     """The lesson as a learner leaves it, with each solution in its starter's place."""
-    cells = []
+    cells: list[NotebookNode] = []
     for step in steps(lesson):
-        is_exercise = isinstance(step, Exercise)
-        cells += [code(step.solution), code(step.check, "must-pass")] if is_exercise else [step]
+        if isinstance(step, Exercise):
+            cells += [code(step.solution), code(step.check, "must-pass")]
+        else:
+            cells.append(step)
     return notebook_of(cells)
 
 
@@ -111,7 +113,7 @@ def kernel_settings(folder: Path) -> dict[str, str]:
     """Variables that keep a kernel away from the learner's work, keys and IPython profile."""
     startup = folder / "ipython" / "profile_default" / "startup"
     startup.mkdir(parents=True, exist_ok=True)
-    (startup / "errors.py").write_text(KERNEL_START, encoding="utf-8")
+    (startup / "load_workbook.ipy").write_text(KERNEL_START, encoding="utf-8")
     return {
         "IPYTHONDIR": str(folder / "ipython"),
         "WORKBOOK_COURSE": str(course.root()),
@@ -122,19 +124,26 @@ def kernel_settings(folder: Path) -> dict[str, str]:
 
 
 def run(notebook: NotebookNode, timeout: int = 180, **variables: str) -> NotebookNode:
+    """`execute`, and stop at the first cell whose output its tags do not allow."""
+    done = execute(notebook, timeout, **variables)
+    for cell in done.cells:
+        if cell.cell_type == "code" and (found := fault(cell)):
+            raise LessonFailed(f"{found}:\n{cell.source}\n\n{printed(cell)}")
+    return done
+
+
+def execute(notebook: NotebookNode, timeout: int = 180, **variables: str) -> NotebookNode:
     """Run a notebook under nbmake in a fresh kernel, and return it with its outputs."""
     claim_for_kernels()
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
         folder = Path(scratch).resolve()
-        nbformat.write(notebook, folder / "lesson.ipynb")
+        (path := folder / "notebooks" / "lesson.ipynb").parent.mkdir()
+        nbformat.write(notebook, path)
         with patch.dict(os.environ, kernel_settings(folder) | variables):
-            result = NotebookRun(folder / "lesson.ipynb", timeout).execute()
+            result = NotebookRun(path, timeout).execute()
     if result.error:
         raise LessonFailed(result.error.trace)
     done: NotebookNode = result.nb
-    for cell in done.cells:
-        if cell.cell_type == "code" and (fault := _fault(cell)):
-            raise LessonFailed(f"{fault}:\n{cell.source}\n\n{printed(cell)}")
     return done
 
 
@@ -147,12 +156,13 @@ def printed(cell: NotebookNode) -> str:
     )
 
 
-def _fault(cell: NotebookNode) -> str | None:
+def fault(cell: NotebookNode) -> str | None:
     text = printed(cell)
     raised = any(output.output_type == "error" for output in cell.outputs)
     noisy = NOISE.search(text) or any(output.get("name") == "stderr" for output in cell.outputs)
     faults = {
         "This cell never ran": cell.execution_count is None,
+        "This cell stopped": raised and "raises-exception" not in tags(cell),
         "This cell should raise an error": "raises-exception" in tags(cell) and not raised,
         "The starter passes its check": "must-fail" in tags(cell) and "Not yet: " not in text,
         "The solution fails its check": "must-pass" in tags(cell) and "Passed: " not in text,
@@ -182,8 +192,7 @@ def outputs(path: Path) -> None:
     for cell, done in zip(notebook.cells, run(deepcopy(notebook)).cells, strict=True):
         if cell.cell_type == "code":
             cell.outputs, cell.execution_count = _merge_streams(done.outputs), done.execution_count
-    saved = APP_TOKEN.sub("hidden", nbformat.writes(notebook))
-    path.write_text(saved + "\n", encoding="utf-8", newline="\n")
+    path.write_text(nbformat.writes(notebook) + "\n", encoding="utf-8", newline="\n")
 
 
 def _merge_streams(cell_outputs: list[NotebookNode]) -> list[NotebookNode]:

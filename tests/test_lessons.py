@@ -4,6 +4,7 @@ import sys
 import pytest
 from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook
 
+import going_back
 import lessons
 from workbook import course, progress
 
@@ -13,6 +14,13 @@ each_lesson = pytest.mark.parametrize("path", course.lessons(), ids=lambda path:
 @each_lesson
 def test_every_cell_runs_twice_and_only_solutions_pass(path):
     lessons.run(lessons.exam(lessons.read(path)))
+
+
+@pytest.mark.thorough
+@each_lesson
+def test_every_cell_shows_the_same_in_reverse_and_shuffled(path):
+    faults = list(going_back.faults(lessons.read(path)))
+    assert not faults, "\n\n".join(faults)
 
 
 @each_lesson

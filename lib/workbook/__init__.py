@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from workbook.checking import check as check
     from workbook.connections import connect as connect
+    from workbook.display import files_in as files_in
     from workbook.display import show as show
     from workbook.display import source as source
     from workbook.display import table as table
@@ -27,6 +28,7 @@ _MODULES = {
     "WorkbookError": "errors",
     "check": "checking",
     "connect": "connections",
+    "files_in": "display",
     "hold": "holding",
     "launch": "processes",
     "setup": "lesson",

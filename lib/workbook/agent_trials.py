@@ -1,6 +1,5 @@
 """Steps for checks that try an A2A executor or client, with the SDK's server in this process."""
 
-import logging
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 
@@ -67,15 +66,11 @@ async def client_of(
     """The SDK's client, talking JSON-RPC to the executor. A stream arrives whole, at its end."""
     handler = DefaultRequestHandler(executor, store or InMemoryTaskStore(), CARD)
     transport = httpx.ASGITransport(Starlette(routes=create_jsonrpc_routes(handler, "/")))
-    server_log = logging.getLogger("a2a.server")
-    level = server_log.level
-    server_log.setLevel(logging.CRITICAL)  # its errors reach the client, and the verdict shows them
     try:
         async with httpx.AsyncClient(transport=transport, trust_env=False) as http:
             yield await create_client(CARD, ClientConfig(streaming, polling, http))
     finally:
         await handler.aclose()
-        server_log.setLevel(level)
 
 
 def request(text: str, task_id: str | None = None) -> SendMessageRequest:

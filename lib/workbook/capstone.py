@@ -2,11 +2,15 @@
 
 import asyncio
 import json
+import re
 from dataclasses import dataclass
 from pathlib import Path
 
+from workbook.display import keep
+from workbook.keeping import write_whole
 from workbook.processes import Server, launch
 
+OWN_ADDRESS = re.compile(rb"http://127\.0\.0\.1:\d+")
 AGENTS = ("time_agent", "greeting_agent", "post_agent")
 PROGRAMS = (
     *([f"servers/a2a_agents/{name}.py"] for name in ("host_agent", *AGENTS)),
@@ -41,6 +45,7 @@ class Capstone:
 async def start(folder: Path, workspace: Path) -> Capstone:
     """Write the registry and the config into `folder`, and return once every part listens.
 
+    If an earlier start wrote them, they keep every edit, and only the parts' addresses change.
     The host reads both files only when it gets a request, so no part waits for another.
     """
     registry, config = folder / "registry.json", folder / "mcp_config.json"
@@ -54,10 +59,27 @@ async def start(folder: Path, workspace: Path) -> Capstone:
         "env": {"TERMINAL_WORKSPACE": "${WORKSPACE}"},
     }
     arithmetic = {"type": "http", "url": parts["arithmetic"].url + "/mcp"}
-    _write(config, {"mcpServers": {"arithmetic": arithmetic, "terminal": terminal}})
-    _write(registry, [parts[name].url for name in AGENTS])
+    defaults = {
+        config: {"mcpServers": {"arithmetic": arithmetic, "terminal": terminal}},
+        registry: [parts[name].url for name in AGENTS],
+    }
+    _write_settings(defaults, {name: part.url for name, part in parts.items()}, folder)
     return Capstone(parts, registry, config, workspace)
 
 
-def _write(path: Path, value: object) -> None:
-    path.write_text(json.dumps(value, indent=2) + "\n", encoding="utf-8")
+def _write_settings(defaults: dict[Path, object], urls: dict[str, str], folder: Path) -> None:
+    record = folder / ".addresses"
+    try:
+        earlier = json.loads(record.read_bytes())
+        moved = {earlier[name].encode(): url.encode() for name, url in urls.items()}
+    except (OSError, ValueError, LookupError):
+        moved = {}
+    if not moved and (theirs := [path for path in defaults if path.exists()]):
+        keep(theirs, "settings", "The capstone needs its own settings.")
+    for path, default in defaults.items():
+        if path.exists():
+            content = OWN_ADDRESS.sub(lambda url: moved.get(url[0], url[0]), path.read_bytes())
+        else:
+            content = json.dumps(default, indent=2).encode() + b"\n"
+        write_whole(path, content)
+    write_whole(record, json.dumps(urls).encode())

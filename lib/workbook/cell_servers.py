@@ -1,8 +1,11 @@
 """`%%server NAME`: the cell is the server."""
 
 import argparse
+import os
+import re
 import shlex
 import traceback
+import zlib
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -10,8 +13,10 @@ from IPython import get_ipython
 from IPython.display import display
 
 from workbook import course, processes
-from workbook.display import note
+from workbook.display import keep, note
 from workbook.errors import WorkbookError
+from workbook.keeping import write_whole
+from workbook.traffic import capture
 
 USAGE = "%%server NAME [--stdio] [--env KEY=VALUE]..."
 
@@ -25,11 +30,17 @@ class _Parser(argparse.ArgumentParser):
 
 def server_magic(line: str, cell: str) -> None:
     """Save the cell as a program, start it, and keep it in the variable NAME."""
+    if capture.FOLDER not in os.environ:
+        raise WorkbookError("No lesson is set up yet. First run the notebook's first cell.")
+    # First, so that the old code cannot go on answering for a cell that fails.
+    for word in line.split():
+        if old := processes.launched.get(word):
+            old.kill()
+            break
     name, on_stdio, env = _parse(line)
     # The suffix keeps a server called `calendar` from hiding the module of that name.
     script = course.lesson_folder("servers") / f"{name}_server.py"
-    program = f"# %%server {name}\n{cell}"  # line numbers match the cell's
-    script.write_text(program, encoding="utf-8")
+    program = _save(script, name, cell)
     try:
         compile(program, script, "exec")
     except SyntaxError as error:
@@ -49,7 +60,30 @@ def server_magic(line: str, cell: str) -> None:
         display(shell.user_ns[name])
 
 
+def _save(script: Path, name: str, cell: str) -> bytes:
+    """The first line makes line numbers match the cell's. Its checksum reveals a later edit."""
+
+    def heading(body: bytes) -> bytes:
+        return f"# %%server {name} (checksum {zlib.crc32(body):08x})\n".encode()
+
+    body = cell.encode()
+    with course.writing():
+        if script.exists():
+            old = script.read_bytes()
+            old_body = old.partition(b"\n")[2]
+            if old != heading(old_body) + old_body and old_body != body:
+                keep([script], name, "This cell's file had been changed.")
+        write_whole(script, heading(body) + body)
+    return heading(body) + body
+
+
 def _parse(line: str) -> tuple[str, bool, dict[str, str]]:
+    shell: Any = get_ipython()
+    for unknown in re.findall(
+        r"\{([A-Za-z_]\w*)[.}]", line
+    ):  # IPython left the braces as they were
+        if unknown not in shell.user_ns:
+            raise NameError(f"name {unknown!r} is not defined", name=unknown)
     parser = _Parser(add_help=False)
     parser.add_argument("name")
     parser.add_argument("--stdio", action="store_true")

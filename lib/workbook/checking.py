@@ -1,17 +1,22 @@
 """`check`: try an exercise's answer, and say what was expected and what came."""
 
 import runpy
+from collections import Counter
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from html import escape
 from typing import Any
 
-from workbook import course, progress
+from workbook import answer_errors, cell_names, course, progress
+from workbook.answer_errors import Caught
 from workbook.deadline import Overdue, deadline
 from workbook.display import GREY, NO_MATHS
 from workbook.errors import WorkbookError, describe, first_cause
+from workbook.processes import Server
 
 Trial = Callable[..., Awaitable[None]]
+
+_failures: Counter[tuple[str, str]] = Counter()
 
 
 @dataclass(frozen=True)
@@ -71,16 +76,57 @@ class Verdict:
 async def check(name: str, *answer: Any) -> Verdict:
     """Try the learner's answer. A wrong one gives a verdict, and never raises."""
     found = _find(name)
+    if outdated := next(filter(None, map(cell_names.outdated_name, answer)), None):
+        cure = {"Hint": "Correct that cell and run it. Then run this check again."}
+        return Verdict(False, f"Not yet: the cell that defines {outdated} ended in an error", cure)
+    course.require_room()
+    with answer_errors.catching(list(filter(None, map(_server_name, answer)))) as caught:
+        try:
+            async with deadline(found.seconds):
+                await found.trial(*answer)
+        except (Exception, BaseExceptionGroup, SystemExit, Overdue) as error:
+            return _not_yet(name, found, error, caught)
     try:
-        async with deadline(found.seconds):
-            await found.trial(*answer)
-    except (Exception, BaseExceptionGroup, SystemExit, Overdue) as error:
-        failure = _explain(first_cause(error), found)
-        details = failure.details | {"Hint": failure.details["Hint"] or found.hint}
-        clipped = {key: _clip(course.shorten(text)) for key, text in details.items()}
-        return Verdict(False, f"Not yet: {failure.step}", clipped)
-    warning = progress.record(course.lesson_name(), name)
+        warning = progress.record(course.lesson_name(), name)
+    except WorkbookError as error:
+        warning = f"This pass was not saved. {error}"
     return Verdict(True, f"Passed: {name}", {"Note": warning} if warning else {})
+
+
+def _server_name(answer: Any) -> str | None:
+    if isinstance(answer, Server):
+        return answer.name
+    if type(answer).__name__ == "StdioServerParameters":
+        from workbook.stdio_servers import tapped_name  # it loads the SDK
+
+        return tapped_name(answer)
+    return None
+
+
+def _not_yet(name: str, found: Exercise, error: BaseException, caught: Caught) -> Verdict:
+    """The exercise's hint comes close to the answer, so it waits for a second failure."""
+    cause = first_cause(error)
+    failure = _explain(cause, found)
+    details = dict(failure.details)
+    # While a check handles an error, it has judged that error itself.
+    raised = None if isinstance(cause, NotYet) else answer_errors.in_a_cell(error)
+    if isinstance(cause, Overdue):
+        details["At"] = raised.place if raised else ""
+    elif raised := raised or caught.latest():
+        if not isinstance(cause, NotYet):
+            details["Got"] = raised.error
+        details["Raised"] = raised.error if raised.error not in details["Got"] else ""
+        details["At"] = raised.place
+    elif _failed_before(name):
+        details["Hint"] = details["Hint"] or found.hint
+    order = ("Expected", "Got", "Raised", "At", "Hint")
+    shown = {key: _clip(course.presentable(details[key])) for key in order if details.get(key)}
+    return Verdict(False, course.presentable(f"Not yet: {failure.step}"), shown)
+
+
+def _failed_before(name: str) -> bool:
+    _failures[course.lesson_name(), name] += 1
+    return _failures[course.lesson_name(), name] > 1
 
 
 def _find(name: str) -> Exercise:

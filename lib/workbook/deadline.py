@@ -25,6 +25,13 @@ async def deadline(seconds: float) -> AsyncIterator[None]:
         raise
 
 
+def signal_main_thread() -> None:
+    if hasattr(signal, "pthread_kill"):  # a real signal also ends a time.sleep()
+        signal.pthread_kill(threading.main_thread().ident or 0, signal.SIGINT)
+    else:
+        _thread.interrupt_main()
+
+
 @contextmanager
 def _interrupt_if_blocked(seconds: float) -> Iterator[None]:
     if threading.current_thread() is not threading.main_thread():
@@ -34,10 +41,7 @@ def _interrupt_if_blocked(seconds: float) -> Iterator[None]:
 
     def interrupt() -> None:
         overdue.set()
-        if hasattr(signal, "pthread_kill"):  # a real signal also ends a time.sleep()
-            signal.pthread_kill(threading.main_thread().ident or 0, signal.SIGINT)
-        else:
-            _thread.interrupt_main()
+        signal_main_thread()
 
     def on_interrupt(number: int, frame: FrameType | None) -> None:
         if overdue.is_set():

@@ -2,20 +2,26 @@
 
 import ast
 import json
+import os
 import re
+import sys
 import textwrap
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from html import escape
 from pathlib import Path
 from typing import Any
+from urllib.parse import quote
 
-from workbook import course
+from workbook import course, keeping
 from workbook.errors import WorkbookError
 
 GREY = "#7d8590"  # readable in both themes
 # Two dollar signs in a message would otherwise be typeset as a formula.
 NO_MATHS = "tex2jax_ignore mathjax_ignore"
+FILE_CHARACTERS = 2000
+MARKDOWN_LINK = re.compile(r"\[(?P<words>[^\[\]]*)\]\((?P<url>[^()\s]+)\)")
+PRIVATE_LINK = "This link holds a secret, so it is kept here and not in your notebook."
 LANGUAGES = {".py": "python", ".json": "json", ".yaml": "yaml", ".toml": "toml", ".sh": "bash"}
 
 
@@ -42,7 +48,7 @@ def show(value: Any, language: str = "text") -> Output:
     if not isinstance(value, str | Path):
         value = json.dumps(value, indent=2, ensure_ascii=False, default=_as_json)
         language = "json"
-    text = course.shorten(str(value)).rstrip()
+    text = course.presentable(str(value)).rstrip()
     fence = "`" * max(3, 1 + max(map(len, re.findall("`+", text)), default=0))
     return Output(text, markdown=f"{fence}{language}\n{text}\n{fence}")
 
@@ -60,7 +66,10 @@ def table(rows: Iterable[Mapping[str, Any]]) -> Output:
     """A table with one row for each dict."""
     rows = list(rows)
     columns = list(dict.fromkeys(column for row in rows for column in row))
-    cells = [columns, *([course.shorten(str(row.get(key, ""))) for key in columns] for row in rows)]
+    cells = [
+        columns,
+        *([course.presentable(str(row.get(key, ""))) for key in columns] for row in rows),
+    ]
     html = "".join(
         "<tr>"
         + "".join(f'<{tag} style="text-align:left">{escape(cell)}</{tag}>' for cell in line)
@@ -73,6 +82,50 @@ def table(rows: Iterable[Mapping[str, Any]]) -> Output:
 
 def note(text: str) -> Output:
     return Output(text, html=f'<small style="color:{GREY}">{escape(text)}</small>')
+
+
+def files_in(folder: str | Path) -> dict[str, str]:
+    """Each file in the folder, at any depth, with the start of its text. A folder ends in /."""
+    found = {}
+    for path in sorted(Path(folder).rglob("*")):
+        name = path.relative_to(folder).as_posix()
+        if path.is_dir():
+            found[f"{name}/"] = ""
+        elif path.is_file():
+            with path.open(encoding="utf-8", errors="replace") as file:
+                found[name] = file.read(FILE_CHARACTERS) + ("…" if file.read(1) else "")
+    return found
+
+
+def keep(entries: Sequence[Path], label: str, why: str) -> None:
+    """Move files out of the way, into the lesson's `kept` folder, and say where they are."""
+    kept = keeping.set_aside(entries, course.lesson_folder("kept"), label)
+    place = kept.relative_to(course.work()).as_posix()
+    line = note(course.without_secrets(f"{why} Kept {keeping.listed(entries)} in work/{place}"))
+    if "IPython" in sys.modules:
+        from IPython.display import display
+
+        display(line)
+    else:
+        print(line)
+
+
+def with_private_links(markdown: str, beside: Path) -> str:
+    """A notebook is saved and shared, so a link that holds a secret goes in a private page."""
+
+    def redirected(link: re.Match[str]) -> str:
+        if course.without_secrets(link["url"]) == link["url"]:
+            return link[0]
+        name = re.sub(r"\W+", "_", link["words"].lower()).strip("_")[:40] or "link"
+        page = course.lesson_folder("links") / f"{name}.md"
+        keeping.write_whole(page, f"{link[0]}\n\n{PRIVATE_LINK}\n".encode())
+        try:
+            address = quote(Path(os.path.relpath(page, beside)).as_posix())
+        except ValueError:  # on another of Windows's drives
+            address = page.as_uri()
+        return f"[{link['words']}]({address})"
+
+    return course.without_secrets(MARKDOWN_LINK.sub(redirected, markdown))
 
 
 def _as_json(value: Any) -> Any:

@@ -1,23 +1,40 @@
-"""What the set-up call changes in a notebook's kernel."""
+"""What the workbook changes in a notebook's kernel."""
 
+import asyncio
 import logging
+import os
+import re
 import sys
+import traceback
 from collections import Counter
 from functools import cache
+from pathlib import Path
 from types import TracebackType
 from typing import Any
 
 from IPython import get_ipython
-from IPython.display import display
+from IPython.display import Markdown, display
 
-from workbook import course
+from workbook import cell_names, course, interrupts
 from workbook.cell_servers import server_magic
-from workbook.display import note
+from workbook.display import note, with_private_links
 from workbook.errors import WorkbookError, describe, first_cause
 from workbook.gateway.advice import advice_for
 from workbook.gateway.choice import shared_gateway
 from workbook.gateway.misses import MISS
-from workbook.traffic import view
+from workbook.traffic import known_secrets, view
+
+INTERRUPTS = (KeyboardInterrupt, asyncio.CancelledError)
+
+_running = ""
+
+
+def load_ipython_extension(shell: Any) -> None:
+    """The part that cannot wait for the set-up cell: a learner may run another cell first."""
+    shell.set_custom_exc((Exception, BaseExceptionGroup, *INTERRUPTS), _show_error)
+    shell.register_magic_function(server_magic, "cell", "server")
+    shell.events.register("pre_run_cell", _before_cell)
+    shell.events.register("post_run_cell", _after_cell)
 
 
 @cache
@@ -25,10 +42,9 @@ def prepare() -> None:
     shell: Any = get_ipython()
     if shell is None:
         return
-    show_real_errors(shell)
-    shell.register_magic_function(server_magic, "cell", "server")
-    shell.events.register("pre_run_cell", _before_cell)
-    shell.events.register("post_run_cell", _after_cell)
+    shell.extension_manager.load_extension(__name__)
+    formatter = shell.display_formatter.formatters["text/markdown"]
+    formatter.for_type(Markdown, lambda shown: with_private_links(shown.data or "", Path.cwd()))
 
     # Stdio clients hand this descriptor to their servers, and some kernels have none.
     descriptor = course.log_file("stderr").open("ab")
@@ -40,27 +56,44 @@ def prepare() -> None:
     logging.basicConfig(format="%(name)s: %(message)s", handlers=[handler])
 
 
-def show_real_errors(shell: Any) -> None:
-    """IPython only prints an exception group, so nbmake takes the cell for a success."""
-    shell.set_custom_exc((Exception, BaseExceptionGroup), _show_error)
-
-
 def _show_error(
     shell: Any, kind: type, error: BaseException, trace: TracebackType, tb_offset: int | None = None
 ) -> None:
+    """IPython only prints an exception group, so nbmake would take the cell for a success."""
+    if isinstance(error, SyntaxError) and not _line_in_cell(trace):
+        return shell.showsyntaxerror()  # type: ignore[no-any-return]
     error = first_cause(error)
-    if miss := _take_miss():
-        error = WorkbookError(miss)
-    elif advice := advice_for(error):
-        error = WorkbookError(advice)
-
-    if isinstance(error, WorkbookError):
-        lines = course.shorten(str(error)).splitlines()
+    if words := _in_plain_words(error, trace):
+        error = error if isinstance(error, INTERRUPTS) else WorkbookError(words)
+        lines = course.presentable(words).splitlines()
     else:
         lines = shell.InteractiveTB.structured_traceback(
             type(error), error, error.__traceback__, tb_offset=tb_offset
         )
+        lines = list(map(course.without_secrets, lines))
+    error.args = tuple(course.without_secrets(a) if isinstance(a, str) else a for a in error.args)
     shell._showtraceback(type(error), error, lines)
+
+
+def _in_plain_words(error: BaseException, trace: TracebackType) -> str | None:
+    """For an error whose traceback would only hide the cause."""
+    if isinstance(error, KeyboardInterrupt) or (isinstance(error, INTERRUPTS) and _was_cancelled()):
+        return f"KeyboardInterrupt: you stopped this cell at line {_line_in_cell(trace) or 1}."
+    missing = error.name if isinstance(error, NameError) else None
+    if missing and (cell := cell_names.where_defined(missing, _running)):
+        return f"`{missing}` is not defined yet. First run {cell}."
+    own = str(error) if isinstance(error, WorkbookError) else None
+    return _take_miss() or advice_for(error) or course.storage_advice(error) or own
+
+
+def _line_in_cell(trace: TracebackType) -> int | None:
+    frames = traceback.walk_tb(trace)
+    return next((n for frame, n in frames if frame.f_globals.get("__name__") == "__main__"), None)
+
+
+def _was_cancelled() -> bool:
+    cell = asyncio.current_task()
+    return bool(cell and cell.cancelling())
 
 
 def _take_miss() -> str | None:
@@ -74,13 +107,24 @@ def _about_a_miss(record: logging.LogRecord) -> bool:
     return MISS in record.getMessage() or (error is not None and MISS in describe(error))
 
 
-def _before_cell(info: object) -> None:
-    view.mark()
+def _before_cell(info: Any) -> None:
+    global _running
+    shell: Any = get_ipython()
+    _running = info.raw_cell
+    interrupts.stop_this_task_on_interrupt()
+    cell_names.cell_starts(shell.user_ns)
+    known_secrets.remember(os.environ)
+    view.mark(f"[{shell.execution_count - 1}]")
     shared_gateway().misses.clear()
     shared_gateway().replayed.clear()
 
 
-def _after_cell(result: object) -> None:
+def _after_cell(result: Any) -> None:
+    shell: Any = get_ipython()
+    cell_names.cell_ended(_running, not (result and result.success), shell.user_ns)
+    error = result and result.error_before_exec
+    if isinstance(error, IndentationError) and re.match(r" \S", error.text or ""):
+        display(note("That line starts with a space. If you removed a #, remove the space too."))
     for model, count in Counter(shared_gateway().replayed).items():
         turns = "1 model turn" if count == 1 else f"{count} model turns"
         display(note(f"{turns} replayed from a recording of {model}."))

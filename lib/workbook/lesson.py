@@ -4,15 +4,21 @@ import os
 import re
 import shutil
 import sys
+from contextlib import suppress
 from dataclasses import dataclass
+from itertools import count
 from pathlib import Path
 
 import psutil
+from filelock import BaseFileLock, FileLock, Timeout
 
 from workbook import course, versions
+from workbook.display import keep
 from workbook.errors import WorkbookError
 from workbook.gateway.choice import use_model
-from workbook.traffic import capture, http_tap
+from workbook.traffic import capture, http_tap, known_secrets
+
+_claim: BaseFileLock | None = None
 
 
 @dataclass(frozen=True)
@@ -23,14 +29,12 @@ class Lesson:
     """The model name to give to Gemini's clients."""
 
     def scratch(self, name: str = "workspace") -> Path:
-        """An empty folder to experiment in. Asking for it again empties it."""
+        """An empty folder to experiment in. Asking for it again moves what it holds to `kept/`."""
         folder = self.folder / "scratch" / _plain(name)
-        folder.mkdir(parents=True, exist_ok=True)
-        for entry in folder.iterdir():  # the folder itself stays: a server may be using it
-            if entry.is_dir() and not entry.is_symlink():
-                shutil.rmtree(entry)
-            else:
-                entry.unlink()
+        with course.writing():
+            folder.mkdir(parents=True, exist_ok=True)
+            if entries := list(folder.iterdir()):  # the folder stays: a server may be using it
+                keep(entries, name, f"Emptied {name}.")
         return folder
 
     def log(self, server: str) -> str:
@@ -42,17 +46,41 @@ def setup(name: str) -> Lesson:
     """Choose the model, prepare `work/<name>` and start capturing traffic."""
     versions.require_supported_sdks()
     os.environ.update(WORKBOOK_COURSE=str(course.root()), WORKBOOK_LESSON=_plain(name))
-    _remove_finished_runs()
-    os.environ[capture.FOLDER] = str(course.run_folder())
+    with course.writing():
+        os.environ[course.OWN_FOLDER] = own = _claim_folder(name)
+        with suppress(OSError):  # some file systems have no modes
+            course.lesson_folder().chmod(course.PRIVATE)
+        _remove_finished_runs()
+        os.environ[capture.FOLDER] = str(course.run_folder())
+    course.require_room()
     http_tap.name_outgoing_connections()
     choice = use_model()
+    known_secrets.remember(choice.settings)
 
     if "IPython" in sys.modules:
         from workbook import kernel
 
         kernel.prepare()
-    print(f"Model: {choice.summary}\nFiles: work/{name}")
+    why = "" if own == name else f", because another kernel is using work/{name}"
+    print(f"Model: {choice.summary}\nFiles: work/{own}{why}")
     return Lesson(course.root(), course.lesson_folder(), os.environ["GEMINI_MODEL"])
+
+
+def _claim_folder(name: str) -> str:
+    """The first of NAME, NAME.2, ... that no other process has. It is ours until we end."""
+    global _claim
+    claims = course.work() / ".claims"
+    if _claim and (held := Path(_claim.lock_file)).with_suffix("") == claims / name:
+        return held.name
+    claims.mkdir(parents=True, exist_ok=True)
+    own, numbers = name, count(2)
+    while True:
+        lock = FileLock(claims / own, timeout=0, thread_local=False)
+        with suppress(Timeout):
+            lock.acquire()
+            _claim = lock  # the earlier one is released as it is dropped
+            return own
+        own = f"{name}.{next(numbers)}"
 
 
 def _remove_finished_runs() -> None:

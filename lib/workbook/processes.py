@@ -13,7 +13,7 @@ from pathlib import Path
 from workbook import course, ports, standby
 from workbook.errors import WorkbookError
 from workbook.lifeline import kill_tree
-from workbook.traffic import capture
+from workbook.traffic import capture, known_secrets
 
 START_SECONDS = 60.0
 STOP_SECONDS = 5.0
@@ -117,6 +117,8 @@ def start(
     name = name or path.stem
     settings = {key: str(value) for key, value in (env or {}).items()}
     environment = {**os.environ, "HOST": ports.LOOPBACK, **capture.PLAIN_LOGS, **settings}
+    known_secrets.remember(environment)
+    course.require_room()
     with _starting[name]:
         server = launched.setdefault(name, Server(name))
         server.kill()

@@ -9,6 +9,7 @@ from filelock import FileLock
 
 from workbook import course
 from workbook.errors import WorkbookError
+from workbook.keeping import write_whole
 
 FORMAT = 1
 Passed = dict[str, list[str]]
@@ -16,7 +17,7 @@ Passed = dict[str, list[str]]
 
 def record(lesson: str, exercise: str) -> str:
     """Note a pass. Returns what the learner should be told about the file, if anything."""
-    with _lock():
+    with course.writing(), _lock():
         passed, warning = _load()
         passed[lesson] = sorted({*passed.get(lesson, []), exercise})
         _save(passed)
@@ -24,7 +25,7 @@ def record(lesson: str, exercise: str) -> str:
 
 
 def read() -> tuple[Passed, str]:
-    with _lock():
+    with course.writing(), _lock():
         return _load()
 
 
@@ -61,6 +62,4 @@ def _load() -> tuple[Passed, str]:
 
 
 def _save(passed: Passed) -> None:
-    draft = _file().with_suffix(".tmp")
-    draft.write_text(json.dumps({"format": FORMAT, "passed": passed}, indent=2), encoding="utf-8")
-    draft.replace(_file())
+    write_whole(_file(), json.dumps({"format": FORMAT, "passed": passed}, indent=2).encode())

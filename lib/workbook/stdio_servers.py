@@ -8,7 +8,7 @@ from pathlib import Path
 from mcp import StdioServerParameters
 
 from workbook import course
-from workbook.traffic import capture
+from workbook.traffic import capture, known_secrets
 
 RELAY = ["-P", "-m", "workbook.traffic.relay"]
 
@@ -31,6 +31,7 @@ def tapped(server: StdioServerParameters, name: str) -> StdioServerParameters:
 
     Outside a lesson there is no wire log, and the parameters come back as they are.
     """
+    known_secrets.remember({**os.environ, **(server.env or {})})
     folder = os.environ.get(capture.FOLDER)
     if not folder:
         return server
@@ -40,8 +41,10 @@ def tapped(server: StdioServerParameters, name: str) -> StdioServerParameters:
     )
 
 
+def tapped_name(server: StdioServerParameters) -> str | None:
+    return server.args[len(RELAY)] if server.args[: len(RELAY)] == RELAY else None
+
+
 def last_words(server: StdioServerParameters) -> str:
     """The end of what a tapped server wrote to stderr."""
-    return (
-        course.log_tail(server.args[len(RELAY)], 25) if server.args[: len(RELAY)] == RELAY else ""
-    )
+    return course.log_tail(name, 25) if (name := tapped_name(server)) else ""

@@ -12,6 +12,7 @@ from pydantic import ValidationError
 from transcript import FORMAT, Transcript
 from workbook import course
 from workbook.errors import WorkbookError, describe
+from workbook.keeping import write_whole
 
 
 class SavedChat:
@@ -43,14 +44,12 @@ class SavedChat:
             if self.path.read_bytes() != self._seen:  # another tab went on with it: keep both
                 self.path = _new_path()
         content = json.dumps(transcript.model_dump(), indent=1).encode()
-        draft = folder() / f"{uuid4().hex}.draft"
-        draft.write_bytes(content)
-        draft.replace(self.path)  # in one step, so that a crash leaves the old file whole
+        write_whole(self.path, content)
         self._seen = content
 
 
 def folder() -> Path:
-    return course.lesson_folder("conversations")
+    return course.private_folder(course.lesson_name(), "conversations")  # for every kernel
 
 
 def listing() -> tuple[dict[Path, str], list[str]]:

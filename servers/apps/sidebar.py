@@ -68,7 +68,7 @@ def _conversations(servers: Servers) -> None:
         index=None,
         format_func=lambda path: titles.get(path, path.name),
         placeholder="Load one",
-        help=f"Each is saved after every answer, in {literal(course.shorten(str(folder())))}",
+        help=f"Each is saved after every answer, in {literal(course.presentable(str(folder())))}",
         key="chosen",
         on_change=_load,
         args=(servers,),

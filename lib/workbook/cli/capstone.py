@@ -19,9 +19,8 @@ def main() -> None:
         signal.signal(number, signal.default_int_handler)
     try:
         with suppress(KeyboardInterrupt):
-            running = asyncio.run(
-                capstone.start(course.run_folder(), course.lesson_folder("workspace"))
-            )
+            folders = course.lesson_folder("settings"), course.lesson_folder("workspace")
+            running = asyncio.run(capstone.start(*folders))
             print(_welcome(running), flush=True)
             _report_ends(running)
     finally:
@@ -38,7 +37,7 @@ def _welcome(running: capstone.Capstone) -> str:
         "Or run `workbook app` and give it that URL.",
         "\nThese are recorded, in this order (the last one answers the agent's question):",
         *(f"  {prompt}" for prompt in capstone.PROMPTS),
-        "\nTo add an agent or a server for this run, edit:",
+        "\nTo add an agent or a server, edit these. Your edits stay for the next start.",
         f"  {running.registry}\n  {running.config}",
         "\nCtrl-C ends everything.",
     ]

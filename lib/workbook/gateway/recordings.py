@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from workbook.gateway.conversation import Conversation, Part
+from workbook.keeping import write_whole
 
 FORMAT = 1
 CHANGES_EVERY_RUN = re.compile(
@@ -68,11 +69,7 @@ class Recordings:
         conversation, reply = aliases.hide(recording.conversation), aliases.hide(recording.reply)
         stored = {"format": FORMAT, "model": recording.model, "conversation": conversation}
         text = json.dumps(stored | {"reply": reply}, indent=1, ensure_ascii=False) + "\n"
-        path = self._folder / recording.lesson / _file_name(conversation)
-        path.parent.mkdir(parents=True, exist_ok=True)
-        draft = path.with_suffix(f".{id(recording)}")  # others may be reading the folder
-        draft.write_text(text, encoding="utf-8", newline="\n")
-        draft.replace(path)
+        write_whole(self._folder / recording.lesson / _file_name(conversation), text.encode())
 
 
 def _file_name(conversation: Conversation) -> str:

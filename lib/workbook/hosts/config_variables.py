@@ -45,7 +45,7 @@ class Blanks:
         }
         self._values = {name: str(value) for name, value in {**built_in, **given}.items()}
         self._public = set(built_in)
-        self._defaults = {"WORKSPACE": str(course.work() / course.lesson_name() / "workspace")}
+        self._defaults = {"WORKSPACE": str(course.work() / course.own_name() / "workspace")}
         for each in inputs if isinstance(inputs, list) else []:
             if isinstance(each, dict) and isinstance(each.get("default"), str):
                 self._defaults[f"input:{each.get('id')}"] = each["default"]

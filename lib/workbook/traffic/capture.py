@@ -11,9 +11,10 @@ from functools import cache
 from json.encoder import encode_basestring_ascii
 from typing import Any, BinaryIO
 
+from workbook.traffic import known_secrets
 from workbook.traffic.masking import mask, mask_header
 
-FOLDER = "WORKBOOK_WIRE"
+FOLDER = known_secrets.FOLDER
 KEPT_BYTES = 100_000
 HEAD_BYTES = 4_000  # all that is logged of a larger message
 # For a server whose stderr goes to a file. A kernel tells its children to use colour.

@@ -27,7 +27,7 @@ def as_text(messages: Sequence[Message]) -> str:
     for number, message in _visible(messages):
         title, gist, _ = label(message)
         lines.append(f"{number:2} {message.sender} → {message.receiver}: {title} {gist}".rstrip())
-    return course.shorten("\n".join(lines))
+    return course.presentable("\n".join(lines))
 
 
 def as_html(messages: Sequence[Message]) -> str:
@@ -43,7 +43,7 @@ def as_html(messages: Sequence[Message]) -> str:
     legend = "".join(
         f'<span style="color:{COLOURS[kind]}">● {kind}</span> &nbsp; ' for kind in kinds
     )
-    return (
+    return course.without_secrets(
         f'<div class="{NO_MATHS}" style="max-width:980px;padding:12px;line-height:18px;'
         'border:1px solid rgba(125,133,144,0.3);border-radius:8px">'
         '<div style="position:relative;padding:36px 0 12px 0">'
@@ -65,7 +65,7 @@ def detail(message: Message, length: int = DETAIL_LENGTH) -> str:
             body = "\n".join([*fields, f"data: {body}"])
     if len(body) > length or message.size > KEPT_BYTES:
         body = f"{body[:length]}\n… cut here; the message has {message.size:,} bytes"
-    return course.shorten("\n\n".join(filter(None, ["\n".join(head).strip(), body])))
+    return course.presentable("\n\n".join(filter(None, ["\n".join(head).strip(), body])))
 
 
 def panel(text: str) -> str:
@@ -112,7 +112,7 @@ def _row(number: int, message: Message, lanes: dict[str, float]) -> str:
         f'<span style="display:none"> {escape(message.sender)} → {escape(message.receiver)} </span>'
         f'</span><span style="{MONO};display:block;margin-left:{left:.1f}%;padding-left:14px;'
         'white-space:nowrap;overflow:hidden;text-overflow:ellipsis">'
-        f'<b style="color:{colour}">{escape(title)}</b> {escape(course.shorten(gist))}</span>'
+        f'<b style="color:{colour}">{escape(title)}</b> {escape(course.presentable(gist))}</span>'
         f'<span style="display:block;position:relative;margin-left:{left:.1f}%;width:{width:.1f}%;'
         f'border-top:2px {"dashed" if message.request else "solid"} {colour}">'
         f'<span style="position:absolute;{tip}:0;top:-6px;border-top:5px solid transparent;'

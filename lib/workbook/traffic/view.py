@@ -6,7 +6,8 @@ from bisect import bisect_right
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from workbook.display import Output
+from workbook import course
+from workbook.display import Output, note
 from workbook.errors import WorkbookError
 from workbook.traffic import capture, diagram
 from workbook.traffic.messages import Message, read
@@ -15,18 +16,21 @@ INTRODUCTIONS = ("server/discover", "initialize", "notifications/initialized", "
 UNEVENTFUL = ("SUBMITTED", "WORKING", "COMPLETED")
 
 _cell_starts = [0]
+_cell_names = [""]
 
 
-def mark() -> None:
+def mark(name: str = "") -> None:
     """Note that a cell starts now. Outside a notebook, call it to begin a new stretch."""
     _cell_starts.append(time.perf_counter_ns())
+    _cell_names.append(name)
 
 
 class Traffic:
     """A list of messages that shows itself as a sequence diagram."""
 
-    def __init__(self, messages: Iterable[Message]) -> None:
+    def __init__(self, messages: Iterable[Message], caption: str = "") -> None:
         self._messages = list(messages)
+        self._caption = caption
 
     def __len__(self) -> int:
         return len(self._messages)
@@ -35,18 +39,28 @@ class Traffic:
         return iter(self._messages)
 
     def __getitem__(self, index: int | slice) -> "Message | Traffic":
-        return Traffic(self._messages[index]) if isinstance(index, slice) else self._messages[index]
+        if isinstance(index, slice):
+            return Traffic(self._messages[index], self._caption)
+        return self._messages[index]
 
     def open(self, number: int) -> Output:
         """The arrow with this number, opened."""
+        if not -len(self) <= number < len(self):
+            count = f"{self._caption} There is no arrow {number}: the diagram has {len(self)}."
+            raise WorkbookError(count.strip())
         text = diagram.detail(self._messages[number], capture.KEPT_BYTES)
-        return Output(text, html=diagram.panel(text))
+        return self._captioned(text, diagram.panel(text))
 
     def __repr__(self) -> str:
-        return diagram.as_text(self._messages) or "No messages."
+        return self._captioned(diagram.as_text(self._messages) or "No messages.", "").text
 
     def _repr_html_(self) -> str | None:
-        return diagram.as_html(self._messages) if self._messages else None
+        return self._captioned("", diagram.as_html(self._messages)).html if self._messages else None
+
+    def _captioned(self, text: str, html: str) -> Output:
+        if not self._caption:
+            return Output(text, html=html)
+        return Output(f"{self._caption}\n{text}", html=f"{note(self._caption).html}{html}")
 
 
 def wire(
@@ -59,6 +73,7 @@ def wire(
     """
     if capture.FOLDER not in os.environ:
         raise WorkbookError("Nothing is being captured. Run the notebook's first cell.")
+    course.require_room()
     messages = read(Path(os.environ[capture.FOLDER]))
     messages = [m for m in messages if model or not m.with_model]
     busy_cells = sorted({bisect_right(_cell_starts, m.time) - 1 for m in messages})
@@ -69,7 +84,10 @@ def wire(
         return not methods or message.with_model or (message.request or message).method in methods
 
     messages = [m for m in messages if m.time >= since and wanted(m)]
-    return Traffic(m for m in messages if not (brief and _routine(m)))
+    is_earlier = cells == 1 and busy_cells and busy_cells[-1] != len(_cell_starts) - 1
+    sender = _cell_names[busy_cells[-1]] if is_earlier else ""
+    caption = sender and f"This cell sent nothing. These messages are from cell {sender}."
+    return Traffic((m for m in messages if not (brief and _routine(m))), caption)
 
 
 def _routine(message: Message) -> bool:
