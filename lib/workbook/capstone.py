@@ -59,7 +59,7 @@ async def start(folder: Path, workspace: Path) -> Capstone:
         "env": {"TERMINAL_WORKSPACE": "${WORKSPACE}"},
     }
     arithmetic = {"type": "http", "url": parts["arithmetic"].url + "/mcp"}
-    defaults = {
+    defaults: dict[Path, object] = {
         config: {"mcpServers": {"arithmetic": arithmetic, "terminal": terminal}},
         registry: [parts[name].url for name in AGENTS],
     }
