@@ -2,13 +2,14 @@ import asyncio
 import json
 import os
 import socket
+import threading
 from pathlib import Path
 
 import httpx
 import psutil
 import pytest
 
-from workbook import WorkbookError, connect, launch, standby, stdio
+from workbook import WorkbookError, connect, course, launch, standby, stdio
 from workbook.processes import launched
 
 REPORTER = """
@@ -41,7 +42,7 @@ def facts(server):
 
 
 async def standby_is_ready():
-    notes = standby._notes[standby._spare.process.pid]
+    notes = standby._notes[standby._spare.process]
     async with asyncio.timeout(60):
         while not os.path.exists(notes) or "\nwave\n" not in Path(notes).read_text():
             await asyncio.sleep(0.02)
@@ -53,6 +54,20 @@ async def test_twenty_launches_leave_one_server_at_one_url(script):
     assert [pid for _, pid in servers if psutil.pid_exists(pid)] == [server.pid]
     await server.stop()
     assert not psutil.pid_exists(server.pid)
+
+
+async def test_reruns_hold_no_more_threads_descriptors_or_files(script):
+    async def held_after(reruns):
+        for _ in range(reruns):
+            await launch(script)
+        timers = sum(isinstance(each, threading.Timer) for each in threading.enumerate())
+        process = psutil.Process()
+        descriptors = process.num_handles() if os.name == "nt" else process.num_fds()
+        return timers, descriptors, len(list(course.run_folder().glob("*.imports")))
+
+    del os.environ["WORKBOOK_STANDBY"]
+    few, many = await held_after(2), await held_after(12)
+    assert all(later <= earlier + 2 for earlier, later in zip(few, many, strict=True)), (few, many)
 
 
 async def test_a_quick_start_sees_what_a_cold_one_would(script, monkeypatch, tmp_path):

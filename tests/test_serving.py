@@ -31,7 +31,7 @@ each_era = pytest.mark.parametrize("mode", ["auto", "legacy"])
 @pytest.fixture(scope="module")
 def served():
     """Two real servers: add and subtract behind a token, and the echo server on SSE."""
-    with patch.dict(os.environ, WORKBOOK_STANDBY="off"):
+    with patch.dict(os.environ, WORKBOOK_STANDBY="off", WORKBOOK_GUARD="off"):  # only their own
         guarded = processes.start(
             "servers/mcp_servers/arithmetic.py",
             *["add", "subtract", "--transport", "streamable-http"],

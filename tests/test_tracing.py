@@ -33,7 +33,8 @@ asyncio.run(main(*sys.argv[1:]))
 
 @pytest.fixture
 async def collector(lesson):
-    return await launch("servers/tracing/collector.py", watch=False)
+    own_guard_only = {"WORKBOOK_GUARD": "off"}
+    return await launch("servers/tracing/collector.py", env=own_guard_only, watch=False)
 
 
 async def run_traced(lesson, *args):

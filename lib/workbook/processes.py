@@ -57,6 +57,7 @@ class Server:
         if self.running:
             kill_tree(self.pid)
             self._process.wait()
+        standby.clear_up()
 
     def __repr__(self) -> str:
         return f"{self.name} is serving at {self.url}" if self.running else f"{self.name} stopped"
@@ -65,6 +66,7 @@ class Server:
         started = time.monotonic()
         while not ports.listening(self.port):
             if not self.running:
+                course.require_room()  # or its log may be missing the cause
                 raise WorkbookError(
                     f"{self.name} exited with code {self._process.returncode} before it served.\n"
                     + (
@@ -118,13 +120,13 @@ def start(
     settings = {key: str(value) for key, value in (env or {}).items()}
     environment = {**os.environ, "HOST": ports.LOOPBACK, **capture.PLAIN_LOGS, **settings}
     known_secrets.remember(environment)
-    course.require_room()
     with _starting[name]:
         server = launched.setdefault(name, Server(name))
         server.kill()
         port = server.port if server.port and not ports.listening(server.port) else ports.claim()
         log = course.log_file(name)
-        log.write_bytes(b"")
+        with course.writing():
+            log.write_bytes(b"")
         job = standby.Job(str(path), list(map(str, args)), name, port, str(log), watch)
         server._process, server.port = standby.run(job, environment), port
         server._wait_until_listening(timeout)

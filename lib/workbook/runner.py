@@ -13,6 +13,7 @@ from importlib.util import cache_from_source, find_spec
 from pathlib import Path
 from queue import Empty, SimpleQueue
 
+from workbook import guard
 from workbook.lifeline import follow_parent
 from workbook.standby import Job
 from workbook.traffic import http_tap
@@ -27,12 +28,13 @@ class ImportNotes:
         self._file = path.open("w", encoding="utf-8", buffering=1)
 
     def find_spec(self, name: str, path: object = None, target: object = None) -> None:
-        self._file.write(name + "\n")
+        with suppress(OSError):  # a full disk
+            self._file.write(name + "\n")
 
 
 def import_ahead(notes: Path, jobs: SimpleQueue[bytes]) -> bytes:
     """Import what another server imports, also as it answers requests, until a job arrives."""
-    with notes.open(encoding="utf-8") as names:
+    with suppress(FileNotFoundError), notes.open(encoding="utf-8") as names:
         while True:
             name = names.readline().strip()
             with suppress(Empty):
@@ -43,6 +45,7 @@ def import_ahead(notes: Path, jobs: SimpleQueue[bytes]) -> bytes:
                 with suppress(Exception):  # SDKs also try modules that are not installed
                     if _installed(name.partition(".")[0]):
                         import_module(name)
+    return jobs.get()  # that server has ended, and its notes are gone
 
 
 def _installed(package: str) -> bool:
@@ -58,17 +61,21 @@ def run(job: Job) -> None:
     os.dup2(log, 2)
     os.environ.update(PORT=str(job.port), WORKBOOK_CALLER=job.name)
     http_tap.name_outgoing_connections()
-    if job.watch:
+    guard.protect_this_process()
+    if job.watch:  # second, so that the wire view shows the guard's refusals too
         http_tap.watch_uvicorn(job.name)
+    run_as_main(job.script, job.args)
 
-    sys.argv = [job.script, *job.args]
-    if os.path.isfile(job.script):
-        _look_first_in(Path(job.script).parent)
+
+def run_as_main(script: str, args: list[str]) -> None:
+    sys.argv = [script, *args]
+    if os.path.isfile(script):
+        _look_first_in(Path(script).parent)
     try:
-        runpy.run_path(job.script, run_name="__main__")
+        runpy.run_path(script, run_name="__main__")
     except Exception as error:
         trace = error.__traceback__
-        while trace and not trace.tb_frame.f_code.co_filename.startswith(job.script):
+        while trace and not trace.tb_frame.f_code.co_filename.startswith(script):
             trace = trace.tb_next
         traceback.print_exception(type(error), error, trace)
         sys.exit(1)

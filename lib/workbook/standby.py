@@ -36,11 +36,12 @@ class _Spare(NamedTuple):
     process: subprocess.Popen[bytes]
     environment: dict[str, str]
     folder: str
+    expiry: threading.Timer
 
 
 _spare: _Spare | None = None
-_notes: dict[int, str] = {}  # by pid: the file in which a process lists its imports
-_lock = threading.Lock()
+_notes: dict[subprocess.Popen[bytes], Path] = {}  # the file in which each lists its imports
+_lock = threading.RLock()
 
 
 def run(job: Job, environment: dict[str, str]) -> subprocess.Popen[bytes]:
@@ -56,23 +57,37 @@ def prepare_next(like: subprocess.Popen[bytes], environment: dict[str, str]) -> 
         return
     with _lock:
         _discard()
-        _spare = spare = _Spare(_spawn(environment, _notes[like.pid]), environment, os.getcwd())
-    expiry = threading.Timer(IDLE_SECONDS, _expire, [spare])
-    expiry.daemon = True
-    expiry.start()
+        if notes := _notes.get(like):
+            process = _spawn(environment, str(notes))
+            expiry = threading.Timer(IDLE_SECONDS, _expire, [process])
+            expiry.daemon = True
+            expiry.start()
+            _spare = _Spare(process, environment, os.getcwd(), expiry)
+
+
+def clear_up() -> None:
+    """Release the pipe and the file of each process that has ended."""
+    with _lock:
+        for process in [process for process in _notes if process.poll() is not None]:
+            with suppress(OSError):  # on Windows a spare may have the file open: next time, then
+                assert process.stdin
+                process.stdin.close()
+                _notes[process].unlink(missing_ok=True)
+                del _notes[process]
 
 
 def _spawn(environment: dict[str, str], *notes_to_follow: str) -> subprocess.Popen[bytes]:
-    notes = str(course.run_folder() / f"{uuid4().hex}.imports")
+    notes = course.run_folder() / f"{uuid4().hex}.imports"
     process = lifeline.spawn(
         "workbook.runner",
-        notes,
+        str(notes),
         *notes_to_follow,
         env=environment,
         stdout=subprocess.DEVNULL,
         stderr=subprocess.DEVNULL,
     )
-    _notes[process.pid] = notes
+    with _lock:
+        _notes[process] = notes
     return process
 
 
@@ -86,6 +101,7 @@ def _take(script: Path, environment: dict[str, str]) -> subprocess.Popen[bytes] 
             return None
         if spare.process.poll() is not None or _needs_cold_start(script):
             return None
+        spare.expiry.cancel()
         _spare = None
         return spare.process
 
@@ -106,15 +122,17 @@ def _needs_cold_start(script: Path) -> bool:
     return False
 
 
-def _expire(spare: _Spare) -> None:
+def _expire(process: subprocess.Popen[bytes]) -> None:
     with _lock:
-        if _spare is spare:
+        if _spare and _spare.process is process:
             _discard()
 
 
 def _discard() -> None:
     global _spare
     if _spare:
+        _spare.expiry.cancel()
         with suppress(OSError), _spare.process:
             _spare.process.kill()
     _spare = None
+    clear_up()

@@ -1,20 +1,16 @@
 """`workbook run`: a server or agent in the foreground, with the chosen model."""
 
 import os
-import signal
-import subprocess
 import sys
 
-from workbook import course
+from workbook import course, guard, runner
 from workbook.gateway.choice import use_or_share_model
 
 
-def main(script: str, args: list[str]) -> int:
+def main(script: str, args: list[str]) -> None:
+    """The script runs in this very process, so nothing is left however the command ends."""
     path = course.find(script)
     os.environ["WORKBOOK_COURSE"] = str(course.root())
     print(f"Model: {use_or_share_model()}", file=sys.stderr)  # stdout may be the protocol
-    with subprocess.Popen([sys.executable, str(path), *args]) as program:
-        # The terminal sends Ctrl-C to the program too, and the gateway must outlast its shutdown.
-        signal.signal(signal.SIGINT, lambda *_: None)
-        signal.signal(signal.SIGTERM, lambda *_: program.terminate())
-    return program.returncode if program.returncode >= 0 else 128 - program.returncode
+    guard.protect_this_process()
+    runner.run_as_main(str(path), args)

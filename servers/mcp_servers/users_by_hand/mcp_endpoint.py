@@ -90,6 +90,14 @@ class Endpoint:
         except RpcError as error:
             return as_json(RpcResponse(error=error.error), error.status)
 
+    async def options(self, http: Request) -> Response:
+        """What a browser asks before it lets a page send JSON."""
+        try:
+            check_caller(http.headers)
+            return Response(status_code=204, headers={"Allow": "POST, DELETE"})
+        except RpcError as error:
+            return as_json(RpcResponse(error=error.error), error.status)
+
 
 def as_json(response: RpcResponse, status: int = 200) -> Response:
     return Response(response.text(), status, media_type="application/json")
@@ -105,5 +113,6 @@ def create_app(tools: Iterable[Tool]) -> FastAPI:
     endpoint, app = Endpoint(tools), FastAPI(openapi_url=None)
     app.post("/mcp")(endpoint.post)
     app.delete("/mcp")(endpoint.delete)
+    app.options("/mcp")(endpoint.options)
     app.add_middleware(RequestBodyLimitMiddleware, max_body_size=MAX_BODY_BYTES)
     return app
