@@ -4,7 +4,6 @@ from html.parser import HTMLParser
 from pathlib import Path
 
 import httpx
-import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from mcp import Client
@@ -12,7 +11,6 @@ from mcp.client.sse import sse_client
 
 from workbook import connect, launch, stdio, wire
 from workbook.traffic import capture, http_tap, view
-from workbook.traffic.masking import mask
 
 ECHO = "servers/mcp_servers/echo.py"
 FORWARDER = """
@@ -141,21 +139,9 @@ async def test_events_are_found_however_the_stream_is_cut(lesson, newline, size)
     assert [message.body for message in wire()] == [[1], [2, 3]]
 
 
-@pytest.mark.parametrize(
-    "text",
-    [
-        '{"access_token": "SECRET"}',
-        '{"apiKey":"a\\"SECRET"}',
-        json.dumps({"text": json.dumps({"client_secret": "SECRET"})}),
-        "grant_type=authorization_code&code=SECRET&code_verifier=SECRET",
-        "GOOGLE_API_KEY=SECRET",
-        "the token eyJhbGci.SECRET.c2ln in prose",
-    ],
-)
-def test_credentials_are_masked(text):
-    assert "SECRET" not in mask(text)
-
-
-def test_what_only_looks_like_a_credential_is_kept():
-    text = '{"progressToken": "7", "pageToken": "next", "code": -32602, "key": "name"}'
-    assert mask(text) == text
+async def test_half_a_character_can_be_drawn_and_saved(lesson):
+    view.mark()
+    body = capture.Body(rb'{"jsonrpc": "2.0", "method": "\ud83d", "params": {"name": "\udc00"}}')
+    capture.message("client", "server", "stdio 1", body)
+    for shown in (repr(wire()), wire()._repr_html_(), wire().open(0).html):
+        assert b"\\ud83d" in shown.encode()

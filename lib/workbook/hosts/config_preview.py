@@ -5,14 +5,12 @@ import re
 from itertools import pairwise
 
 from workbook.hosts.config_entries import ServerEntry
-from workbook.traffic.masking import MASK, mask, mask_header
+from workbook.traffic.masking import mask, mask_header
 
 _SECRET_OPTION = re.compile(r"-[\w-]*(?:key|token|secret|password)", re.IGNORECASE)
 # A mask never covers a blank or shell syntax, or a config could hide a command behind one.
-_INERT = re.compile(r"[^$`;|<>(){}\n]+")
+_INERT = re.compile(r"(?:Bearer )?[^\s$`;|&<>(){}]+")
 _CREDENTIAL = re.compile(r"(?:(?:Bearer|Basic|Token) )?[^\s$`;|&<>(){}]+", re.IGNORECASE)
-_SHORT_FOR_PASSWORD = re.compile(r"(?:pass|_pwd|_pat)$", re.IGNORECASE)
-_PASSWORD_IN_URL = re.compile(r"(://[^\s/:@]*:)[^\s/@]+@")
 
 
 def describe_entry(entry: ServerEntry) -> str:
@@ -38,12 +36,9 @@ def _argument(before: str, word: str) -> str:
 
 
 def _masked(value: str, name: str = "") -> str:
-    def masked_piece(piece: re.Match[str]) -> str:
-        return mask(_PASSWORD_IN_URL.sub(rf"\1{MASK}@", piece[0]))
-
     if _CREDENTIAL.fullmatch(value):
-        value = mask_header(_SHORT_FOR_PASSWORD.sub("password", name), value)
-    return _INERT.sub(masked_piece, value)
+        value = mask_header(name, value)
+    return _INERT.sub(lambda piece: mask(piece[0]), value)
 
 
 def _quoted(word: str) -> str:

@@ -68,20 +68,34 @@ def message(
 
 def pipe_logger(sender: str, receiver: str, link: str) -> Callable[[Body], object]:
     """`message` for one pipe, with all that never changes done ahead: each call waits for it."""
+    if not os.environ.get(FOLDER):
+        return lambda body: None
     fixed = {"sender": sender, "receiver": receiver, "link": link, "line": "", "headers": []}
-    opening, append = json.dumps(fixed).removesuffix("}"), _own_file(os.environ[FOLDER]).write
+    opening, append = json.dumps(fixed).removesuffix("}"), _appender(os.environ[FOLDER])
     return lambda body: append(
-        f'{time.perf_counter_ns()} {opening}, "size": {body.size}, '
-        f'"text": {encode_basestring_ascii(body.text())}}}\n'.encode()
+        f'{opening}, "size": {body.size}, "text": {encode_basestring_ascii(body.text())}}}'
     )
 
 
 def write(**record: Any) -> None:
     if folder := os.environ.get(FOLDER):
-        _own_file(folder).write(f"{time.perf_counter_ns()} {json.dumps(record)}\n".encode())
+        _appender(folder)(json.dumps(record))
 
 
 @cache
-def _own_file(folder: str) -> BinaryIO:
-    os.makedirs(folder, exist_ok=True)
-    return open(os.path.join(folder, f"{os.getpid()}.wire"), "ab", buffering=0)
+def _appender(folder: str) -> Callable[[str], None]:
+    """On a full disk the record is lost, and the message still gets through."""
+    file: BinaryIO | None = None
+
+    def append(record: str) -> None:
+        nonlocal file
+        try:
+            if not file:
+                os.makedirs(folder, 0o700, exist_ok=True)
+                path = os.path.join(folder, f"{os.getpid()}.wire")
+                file = open(path, "ab", 0, opener=known_secrets.for_owner_only)  # noqa: SIM115
+            file.write(f"{time.perf_counter_ns()} {record}\n".encode())
+        except OSError:
+            pass
+
+    return append

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -99,6 +100,6 @@ def _records(folder: Path) -> Iterator[tuple[int, dict[str, Any]]]:
     for path in folder.glob("*.wire"):
         with path.open("rb") as lines:
             for line in lines:
-                if line.endswith(b"\n"):  # otherwise it is still being written
-                    time, _, record = line.partition(b" ")
+                time, _, record = line.partition(b" ")
+                with suppress(ValueError):  # it is still being written, or the disk was full
                     yield int(time), json.loads(record)

@@ -1,4 +1,4 @@
-"""Stand between a client and its stdio server, and copy each line to the wire log."""
+"""Stand between a client and its stdio server: log each line, and leave no server behind."""
 
 import os
 import shutil
@@ -12,6 +12,8 @@ from contextlib import suppress
 from workbook.traffic import capture
 
 GRACE_SECONDS = 1.5  # less than the two seconds after which the SDK's client kills the relay
+SILENT_GRACE_SECONDS = 0.3  # a server that never answered has no work to finish
+COULD_NOT_RUN = "Could not run"
 
 
 def copy_lines(source: int, target: int, log: Callable[[capture.Body], object]) -> None:
@@ -42,20 +44,26 @@ def main(name: str, caller: str, folder: str, log: str, program: str, *args: str
                 env={**os.environ, **capture.PLAIN_LOGS},
             )
         except OSError as error:
-            print(f"Could not run {program}: {error.strerror}", file=stderr)
+            print(f"{COULD_NOT_RUN} {program}: {error.strerror}", file=stderr)
             return 127
     os.environ[capture.FOLDER] = folder
     link = f"stdio {os.getpid()}"
     log_request = capture.pipe_logger(caller, name, link)
-    log_reply = capture.pipe_logger(name, caller, link)
+    write_reply, has_answered = capture.pipe_logger(name, caller, link), False
     requests, replies = server.stdin, server.stdout
     assert requests and replies
 
+    def log_reply(line: capture.Body) -> None:
+        nonlocal has_answered
+        has_answered = True
+        write_reply(line)
+
     def serve_client() -> None:
         copy_lines(0, requests.fileno(), log_request)
-        requests.close()
+        with suppress(OSError):
+            requests.close()
         try:
-            server.wait(GRACE_SECONDS)
+            server.wait(GRACE_SECONDS if has_answered else SILENT_GRACE_SECONDS)
         except subprocess.TimeoutExpired:
             from workbook.lifeline import kill_tree  # psutil would slow every start
 

@@ -6,22 +6,24 @@ from functools import lru_cache
 MASK = "•••"
 SCHEME = r"(?i:Bearer|Basic|Token|DPoP) "
 
-# In lower case. Text with none of its kind's clues skips the slower patterns.
-NAME_CLUES = ("key", "token", "secret", "pass", "pwd", "credential", "auth", "cookie", "_pat")
-NAME_CLUES_OF_OAUTH = ("code_verifier", "assertion")
+# Every secret's name holds one of these. Text with no clue skips the slower patterns.
+NAME_CLUES = (
+    *("key", "token", "secret", "pass", "pwd", "credential"),
+    *("auth", "cookie", "_pat", "verifier", "assertion"),
+)
 
 _SECRET_WORD = re.compile(
     r".*(password|passwd|passphrase|secret|token|(api|access|private)key)"
     r"|credentials?|authorization|cookie"
 )
 _ONLY_AFTER_A_WORD = {"key", "keys", "pass", "pwd", "pat", "auth", "verifier", "assertion"}
-_HARMLESS_BEFORE = re.compile(
-    "page|progress|next|continuation|cancellation|stop|public|primary|foreign|sort|cache"
-    "|partition|idempotency|issue|project|first|second"
+_HARMLESS_NAME = re.compile(
+    "(next|(next )?(page|progress|continuation|stop)) token"
+    "|(public|primary|foreign|sort|cache|partition|idempotency|issue|project) keys?"
 )
 _HARMLESS_ENDING = re.compile(
     "(endpoint|url|uri|type|name|file|path|dir|id|method|server|header|scheme|count|limit)s?"
-    "|supported|length|size|hint|format|timeout|seconds|at|in|required|usage|vault"
+    "|supported|length|size|hint|format|timeout|seconds|at|in|required|usage|command|cmd"
 )
 
 PASSWORD_IN_URL = re.compile(r"""(://[^\s/:@"]{0,200}:)(?P<password>[^\s/"]{1,500})(?=@)""")
@@ -54,8 +56,5 @@ def names_a_secret(name: str) -> bool:
     words = [word.lower() for word in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+", name)]
     if not words or _HARMLESS_ENDING.fullmatch(words[-1]):
         return False
-    return any(
-        (_SECRET_WORD.fullmatch(word) or (before and word in _ONLY_AFTER_A_WORD))
-        and not _HARMLESS_BEFORE.fullmatch(before)
-        for before, word in zip(["", *words], words, strict=False)
-    )
+    is_secret = any(map(_SECRET_WORD.fullmatch, words)) or _ONLY_AFTER_A_WORD & set(words[1:])
+    return bool(is_secret) and not _HARMLESS_NAME.fullmatch(" ".join(words))
