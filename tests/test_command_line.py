@@ -89,6 +89,37 @@ def test_an_upgrade_keeps_edits_their_recordings_and_work(release, tmp_path):
     assert copies == ["edited", "new", "new"] and len(course.lessons()) == 1
 
 
+@pytest.mark.skipif(os.name == "nt", reason="needs a limit on the size of files")
+def test_a_write_that_fails_leaves_the_old_file_and_the_next_run_mends_it(release, tmp_path):
+    import resource
+
+    mine = tmp_path / "mine"
+    release("1", {LESSON: "old", "data/a.txt": "1"})
+    layout.lay_out(mine)
+    release("2", {LESSON: "long" * 10**7, "data/a.txt": "2"})
+    usual = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (2 * 10**7, usual[1]))
+    try:
+        with pytest.raises(WorkbookError, match="Could not lay the course out"):
+            layout.lay_out(mine)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, usual)
+    assert [path.read_text()[:9] for path in (mine / "notebooks").iterdir()] == ["old"]
+    release("3", {LESSON: "new", "data/a.txt": "3"})
+    assert "Kept" not in layout.lay_out(mine)
+    assert [(mine / name).read_text() for name in (LESSON, "data/a.txt")] == ["new", "3"]
+
+
+@pytest.mark.parametrize("cut", ["", '{\n "cells": [\n  {"source": "an earlier release'])
+def test_a_notebook_that_was_cut_short_is_replaced_and_kept(release, tmp_path, cut):
+    release("1", {LESSON: '{\n "cells": []\n}\n'})
+    layout.lay_out(mine := tmp_path / "mine")
+    (mine / LESSON).write_text(cut)
+    assert "cut short" in layout.lay_out(mine)
+    assert (mine / LESSON).read_text() == '{\n "cells": []\n}\n'
+    assert [path.read_text() for path in mine.glob("work/kept/*/*")] == [cut]
+
+
 def test_a_folder_that_was_in_use_or_a_damaged_marker_loses_nothing(release, tmp_path):
     release("1", {LESSON: "lesson"})
     (tmp_path / "mine").mkdir()

@@ -6,11 +6,13 @@ hash is ours to replace. Nothing is ever deleted, so an edited lesson keeps its 
 
 import hashlib
 import json
-import subprocess
+from collections.abc import Iterator
 from pathlib import Path
 
-from workbook import course
+from workbook import clone, course
+from workbook.course_files import course_files
 from workbook.errors import WorkbookError
+from workbook.keeping import set_aside, write_whole
 
 FORMAT = 1
 PACKAGED = Path(__file__).parent.parent / "workbook_course"
@@ -25,49 +27,56 @@ def checkout() -> Path | None:
 def lay_out(target: Path) -> str:
     if _is_checkout(target):
         return f"The course is in {target}"
-    origin = checkout() or PACKAGED
     delivered = _read_marker(target)
-    written, kept = 0, []
+    written: list[str] = []
     try:
-        for name in _course_files(origin):
-            new, path = (origin / name).read_bytes(), target / name
-            found = _hash(path.read_bytes()) if path.exists() else None
-            if found in (None, delivered.get(name)) and found != _hash(new):
-                path.parent.mkdir(parents=True, exist_ok=True)
-                path.write_bytes(new)
-                written += 1
-            elif found != _hash(new) != delivered.get(name):
-                kept.append(name)
-            delivered[name] = _hash(new)
-        marker = json.dumps({"format": FORMAT, "delivered": delivered}, indent=1)
-        (target / course.MARKER).write_text(marker, encoding="utf-8")
+        try:
+            remarks = list(_deliver(checkout() or PACKAGED, target, delivered, written))
+        finally:  # or files that were delivered before a failure would later count as edited
+            marker = json.dumps({"format": FORMAT, "delivered": delivered}, indent=1)
+            write_whole(target / course.MARKER, marker.encode())
     except OSError as error:
         raise WorkbookError(f"Could not lay the course out in {target}: {error}") from error
-    lines = [f"The course is in {target} ({written} files written)."]
-    return "\n".join([*lines, *(f"Kept your {name}, which has a newer version." for name in kept)])
+    return "\n".join([f"The course is in {target} ({len(written)} files written).", *remarks])
 
 
 def original(name: str) -> bytes:
-    """A file of the course as it was published."""
-    if not (folder := checkout()):
-        return (PACKAGED / name).read_bytes()
-    try:
-        command = ["git", "-C", str(folder), "show", f"HEAD:./{name}"]
-        return subprocess.run(command, capture_output=True, check=True).stdout
-    except (OSError, subprocess.CalledProcessError) as error:
-        raise WorkbookError(f"git could not give the published {name}: {error}") from error
+    """A lesson's notebook as its authors published it."""
+    folder = checkout()
+    return clone.published(folder, name) if folder else (PACKAGED / name).read_bytes()
+
+
+def _deliver(
+    origin: Path, target: Path, delivered: dict[str, str], written: list[str]
+) -> Iterator[str]:
+    for name in course_files(origin):
+        new, path = (origin / name).read_bytes(), target / name
+        old = path.read_bytes() if path.exists() else None
+        if old is None or old == new or _hash(old) == delivered.get(name):
+            is_ours = True
+        elif is_ours := _is_cut_short(name, old, new):
+            kept = set_aside([path], target / "work" / "kept", "damaged")
+            yield f"Replaced {name}, which was cut short. It is kept in {kept.relative_to(target)}"
+        elif _hash(new) != delivered.get(name):
+            yield f"Kept your {name}, which has a newer version."
+        if is_ours and old != new:
+            write_whole(path, new)
+            written.append(name)
+        delivered[name] = _hash(new)
+
+
+def _is_cut_short(name: str, old: bytes, new: bytes) -> bool:
+    """By a write that failed: it breaks off where no edit would end it."""
+    if name.endswith(".ipynb") and old[:1] in b"{" and not old.rstrip().endswith(b"\n}"):
+        try:
+            json.loads(old)
+        except ValueError:
+            return True
+    return new.startswith(old) and not old.endswith(b"\n") and new[len(old) :][:1] != b"\n"
 
 
 def _is_checkout(folder: Path) -> bool:
     return (folder / course.MARKER).is_file() and (folder / "lib" / "workbook").is_dir()
-
-
-def _course_files(origin: Path) -> list[str]:
-    folders = ("notebooks", "servers", "data", "docs")
-    paths = [path.relative_to(origin) for name in folders for path in (origin / name).rglob("*")]
-    leftovers = {"__pycache__", ".ipynb_checkpoints"}
-    names = [p.as_posix() for p in paths if (origin / p).is_file() and not leftovers & set(p.parts)]
-    return sorted(["README.md", *names])
 
 
 def _read_marker(target: Path) -> dict[str, str]:

@@ -5,6 +5,7 @@ import sys
 from importlib import import_module
 from pathlib import Path
 
+from workbook.course import storage_advice
 from workbook.errors import WorkbookError, first_cause
 
 
@@ -42,6 +43,7 @@ def parser() -> argparse.ArgumentParser:
     fresh = add("fresh", "Put a clean copy of a lesson beside your own.")
     fresh.add_argument("lesson", help="its number, such as 03")
 
+    add("upgrade", "In a clone, fetch the newest course. Files that you changed are kept.")
     add("doctor", "Check the installation, the model and the container engine.")
     add("progress", "List the exercises that you have passed.")
     return top
@@ -60,6 +62,7 @@ def main() -> None:
     except KeyboardInterrupt:
         sys.exit(130)
     except Exception as error:
-        if not isinstance(cause := first_cause(error), WorkbookError):
+        cause = first_cause(error)
+        if not (advice := cause if isinstance(cause, WorkbookError) else storage_advice(cause)):
             raise
-        sys.exit(str(cause))
+        sys.exit(str(advice))

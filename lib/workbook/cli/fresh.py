@@ -4,6 +4,7 @@ from itertools import count
 
 from workbook import course, layout
 from workbook.errors import WorkbookError
+from workbook.keeping import write_whole
 
 
 def main(lesson: str) -> None:
@@ -13,5 +14,5 @@ def main(lesson: str) -> None:
         raise WorkbookError(f"There is no lesson {lesson}. The lessons: {', '.join(numbers)}")
     names = (path.with_suffix(f".fresh{number}.ipynb") for number in count(1))
     copy = next(name for name in names if not name.exists())
-    copy.write_bytes(layout.original(f"notebooks/{path.name}"))
+    write_whole(copy, layout.original(f"notebooks/{path.name}"))
     print(f"Wrote notebooks/{copy.name}")
