@@ -50,6 +50,8 @@ class Site:
             if link.scheme or not link.path:
                 return match[0]
             linked = (path if path.is_dir() else path.parent) / unquote(link.path)
+            if linked.resolve().is_relative_to(self._root / "work"):  # only a run makes it
+                return f"{match[1]}#{match[3]}"
             if not linked.exists():
                 sys.exit(f"{path.relative_to(self._root)} links to {match[2]}, which is missing.")
             address = link._replace(path=_relative(self.add(linked.resolve()), place)).geturl()

@@ -19,8 +19,12 @@ server.run("streamable-http", port=int(os.environ["PORT"]))
 
 
 class Kernel:
-    def __init__(self):
-        self.manager, self.client = start_new_kernel(startup_timeout=120)
+    def __init__(self, **options):
+        self.manager, self.client = start_new_kernel(startup_timeout=120, **options)
+
+    def close(self):
+        self.client.stop_channels()
+        self.manager.shutdown_kernel(now=True)
 
     def run(self, code, on_output=lambda text: None):
         """All that the cell shows, as text."""
@@ -44,5 +48,4 @@ def lesson_kernel():
         kernel.run("from workbook import *; lesson = setup('00_start_here')")
         yield kernel
     finally:
-        kernel.client.stop_channels()
-        kernel.manager.shutdown_kernel(now=True)
+        kernel.close()

@@ -1,12 +1,14 @@
 """The capstone's six processes, on the lesson's recordings or on a scripted double."""
 
 import asyncio
+import itertools
 import json
 import os
 import re
 import signal
 import subprocess
 import sys
+from pathlib import Path
 from unittest.mock import patch
 
 import psutil
@@ -230,6 +232,44 @@ async def test_a_model_that_never_stops_or_is_refused_fails_the_task(system, scr
         script(reply)
         with pytest.raises(WorkbookError, match=cause):
             await events_of(AgentChat(system.url))
+
+
+@pytest.mark.parametrize("transport", ["streamable-http", "sse"])
+async def test_a_relaunched_servers_new_tools_are_offered(system, script, transport):
+    async def offered_after_launching(tool):
+        program = ["servers/mcp_servers/arithmetic.py", tool, "--transport", transport]
+        server = await launch(*program, name="edited")
+        entry = {"url": server.url + ("/sse" if transport == "sse" else "/mcp")}
+        system.config.write_text(json.dumps({"mcpServers": {"edited": entry}}))
+        return words(await events_of(AgentChat(system.url), "Hello.")).split()[2:]
+
+    script(lambda talk: {"text": " ".join(tool["name"] for tool in talk["tools"])})
+    try:
+        assert await offered_after_launching("add") == ["add"]
+        assert await offered_after_launching("divide") == ["divide"]
+        processes.launched["edited"].kill()
+        await events_of(AgentChat(system.url), "Hello, while it is down.")
+        assert await offered_after_launching("multiply") == ["multiply"]
+    finally:
+        processes.launched.pop("edited").kill()
+
+
+async def test_a_new_start_keeps_the_learners_edits_to_its_files(lesson, monkeypatch):
+    async def pretend(script, *args, env):
+        server = processes.Server(Path(script).stem)
+        server.port = next(numbers)
+        return server
+
+    numbers = itertools.count(20_000)
+    monkeypatch.setattr(capstone, "launch", pretend)
+    first = await capstone.start(lesson.folder, lesson.folder)
+    first.registry.write_text(json.dumps([first.parts["time_agent"].url, "https://mine.example"]))
+    first.config.write_text("// my note\n" + first.config.read_text())
+    second = await capstone.start(lesson.folder, lesson.folder)
+    urls = [second.parts["time_agent"].url, "https://mine.example"]
+    assert json.loads(second.registry.read_text()) == urls
+    config = second.config.read_text()
+    assert config.startswith("// my note") and second.parts["arithmetic"].url in config
 
 
 async def test_a_broken_file_is_named_and_can_be_mended(system):

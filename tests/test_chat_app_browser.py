@@ -234,7 +234,7 @@ def test_the_command_serves_only_its_own_page_on_loopback_and_ends_its_servers(l
         url = next(line.split()[-1] for line in app.stdout if b"token=" in line).decode()
         page.goto(url)
         page.get_by_text("tools: 1").last.wait_for()
-        family = psutil.Process(app.pid).children(recursive=True)
+        family = [own := psutil.Process(app.pid), *own.children(recursive=True)]
         sockets = [each for process in family for each in process.net_connections()]
         assert {each.laddr.ip for each in sockets} == {"127.0.0.1"}
 

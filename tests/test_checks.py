@@ -33,7 +33,7 @@ def for_ever(number):
 @pytest.mark.parametrize(
     ("answer", "words"),
     [
-        (lambda n: n, "Expected: 8\nGot: 4\nHint: Double it."),
+        (lambda n: n, "Expected: 8\nGot: 4"),
         (lambda n: n / 0, "ZeroDivisionError"),
         (sys.exit, "SystemExit: 4"),
         (for_ever, "did not finish"),
@@ -43,6 +43,12 @@ async def test_a_wrong_answer_gets_a_verdict_and_no_progress(answer, words):
     verdict = await check("double", answer)
     assert not verdict.passed and words in repr(verdict)
     assert progress.read() == ({}, "")
+
+
+async def test_the_general_hint_waits_for_a_second_failure():
+    os.environ["WORKBOOK_LESSON"] = "07_not_tried_before"
+    verdicts = [repr(await check("double", lambda n: n)) for _ in range(2)]
+    assert ["Hint: Double it." in verdict for verdict in verdicts] == [False, True]
 
 
 async def test_a_pass_is_kept_and_a_later_failure_does_not_undo_it():

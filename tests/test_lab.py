@@ -1,9 +1,11 @@
 import json
+import re
 
 import pytest
 
+import lessons
 from browser import chromium_page, jupyter_lab, open_lesson, run_all
-from workbook import ports
+from workbook import course, ports
 
 
 @pytest.mark.slow
@@ -31,3 +33,66 @@ def test_run_all_goes_on_past_an_intended_error(tmp_path):
         cells = run_all(page)
     assert any(output["output_type"] == "error" for cell in cells for output in cell["outputs"])
     assert all(cell["execution_count"] for cell in cells)
+
+
+def replace_and_run(page, place, text):
+    """As a person does: click in the cell, select all, type, and press Shift+Enter."""
+    page.evaluate(
+        "place => jupyterapp.shell.currentWidget.content.scrollToItem(place, 'center')", place
+    )
+    cell = page.locator(f'.jp-Cell[data-windowed-list-index="{place}"]')
+    if text is not None:
+        cell.locator(".cm-content").first.click()
+        page.keyboard.press("ControlOrMeta+a")
+        page.keyboard.insert_text(text)
+    else:
+        cell.locator(".jp-InputPrompt").first.click()
+    page.keyboard.press("Shift+Enter")
+    return cell.locator(".jp-OutputArea")
+
+
+@pytest.mark.slow
+def test_a_learner_edits_breaks_interrupts_and_repairs_a_cell(tmp_path):
+    from playwright.sync_api import expect
+
+    def shows(output, words):
+        expect(output).to_contain_text(words, timeout=60_000)
+
+    lesson = lessons.read(course.lessons()[0])
+    [place] = [place for place, cell in enumerate(lesson.cells) if "exercise" in lessons.tags(cell)]
+    [solution] = [
+        step.solution for step in lessons.steps(lesson) if isinstance(step, lessons.Exercise)
+    ]
+    with jupyter_lab(tmp_path / "course", tmp_path) as address, chromium_page(height=2000) as page:
+        open_lesson(page, address, "00_start_here")
+        shows(replace_and_run(page, place, solution), "First run the notebook's first cell")
+        shows(replace_and_run(page, 1, None), "Files: work/00_start_here")
+        shows(replace_and_run(page, place, solution), "is serving at")
+        shows(replace_and_run(page, place + 1, None), "Passed: multiply")
+
+        shows(replace_and_run(page, place, solution.replace("-> int:", "-> int")), "SyntaxError")
+        shows(replace_and_run(page, place + 1, None), "ended in an error")
+
+        waiting = replace_and_run(
+            page, place, "import asyncio\nprint('on')\nawait asyncio.sleep(999)"
+        )
+        shows(waiting, "on")
+        page.locator('.jp-NotebookPanel [data-command="notebook:interrupt-kernel"]').click()
+        expect(waiting).to_have_text(re.compile(r"^\s*on\s*KeyboardInterrupt: [^\n]*line 3.\s*$"))
+
+        shows(replace_and_run(page, place, solution), "is serving at")
+        shows(replace_and_run(page, place + 1, None), "Passed: multiply")
+
+
+@pytest.mark.slow
+def test_the_chat_apps_link_opens_it_and_the_saved_lesson_has_no_token(tmp_path):
+    with jupyter_lab(tmp_path / "course", tmp_path) as address, chromium_page(height=2000) as page:
+        open_lesson(page, address, "10_streamlit_chat")
+        saved = json.dumps([cell["outputs"] for cell in run_all(page)])
+        page.evaluate("jupyterapp.shell.currentWidget.content.scrollToItem(4, 'center')")
+        page.locator(".jp-OutputArea").get_by_role("link", name="Open the chat app").click()
+        with page.context.expect_page() as opened:
+            page.locator(".jp-MarkdownViewer").get_by_role("link", name="Open the chat app").click()
+        opened.value.get_by_test_id("stChatInput").wait_for(timeout=60_000)
+        token = re.search(r"token=([\w-]{20,})", opened.value.url)[1]
+    assert token not in saved

@@ -117,7 +117,8 @@ async def test_a_silent_server_is_ended_and_the_limit_is_named():
         assert pool.failures == {
             "silent": "no answer in 4 s, the limit in WORKBOOK_CONNECT_TIMEOUT."
         }
-        assert {each.pid for each in set(psutil.Process().children()) - before} == {
+        [relay] = set(psutil.Process().children()) - before
+        assert {each.pid for each in relay.children()} == {
             (await facts(pool, "work"))["pid"]  # and the limit no longer applies to this one
         }
 

@@ -51,6 +51,7 @@ async def hold(block: AbstractAsyncContextManager[T, Any]) -> Held[T]:
         return Held(await entered, owner, leave)
     except asyncio.CancelledError:
         owner.cancel()
+        await asyncio.wait([owner])  # if the loop closed first, its cancel would stop the clean-up
         raise
 
 

@@ -1,12 +1,15 @@
 """Play the person at the browser, on the sign-in page of lesson 19's authorization server."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Mapping
+from typing import Any
 
 import httpx
 
 from workbook.errors import WorkbookError
 
 TIMEOUT_SECONDS = 30
+# A description is optional, and this error often comes with none.
+USUAL_CAUSES = {"access_denied": "The person said no, is unknown, or may not have this scope."}
 
 
 async def approve(url: str, user: str, seconds: int = 3600) -> httpx.URL:
@@ -20,6 +23,14 @@ async def approve(url: str, user: str, seconds: int = 3600) -> httpx.URL:
     if not reply.next_request:
         raise WorkbookError(f"The sign-in failed with status {reply.status_code}: {reply.text}")
     return reply.next_request.url
+
+
+def unless_refused(answer: Mapping[str, Any]) -> Mapping[str, Any]:
+    """An issuer's answer from either endpoint. An OAuth error stops the cell with one line."""
+    if not (error := answer.get("error")):
+        return answer
+    why = answer.get("error_description") or USUAL_CAUSES.get(error, "It gave no description.")
+    raise WorkbookError(" ".join(f"The issuer refused with {error}: {why}".split()))
 
 
 def browser_of(user: str, seconds: int = 3600) -> Callable[[str], Awaitable[None]]:

@@ -31,10 +31,13 @@ def tapped(server: StdioServerParameters, name: str) -> StdioServerParameters:
 
     Outside a lesson there is no wire log, and the parameters come back as they are.
     """
+    return relayed(server, name) if os.environ.get(capture.FOLDER) else server
+
+
+def relayed(server: StdioServerParameters, name: str) -> StdioServerParameters:
+    """Behind the relay even with no wire log: it ends the server however the client has ended."""
     known_secrets.remember({**os.environ, **(server.env or {})})
-    folder = os.environ.get(capture.FOLDER)
-    if not folder:
-        return server
+    folder = os.environ.get(capture.FOLDER, "")
     relay = [*RELAY, name, capture.caller(), folder, str(course.log_file(name))]
     return server.model_copy(
         update={"command": sys.executable, "args": [*relay, server.command, *server.args]}

@@ -65,8 +65,10 @@ class McpTools(BaseToolset):
                 self._config = config
                 if earlier:
                     await earlier.close()
-            elif self.pool and self.pool.failures and (not self._retry or self._retry.done()):
-                self._retry = asyncio.create_task(self.pool.connect())  # nobody waits for it
+            elif self.pool:
+                await self.pool.refresh()
+                if self.pool.failures and (not self._retry or self._retry.done()):
+                    self._retry = asyncio.create_task(self.pool.connect())  # nobody waits for it
 
     async def get_tools(self, readonly_context: ReadonlyContext | None = None) -> list[BaseTool]:
         return await PoolToolset(self.pool).get_tools(readonly_context) if self.pool else []

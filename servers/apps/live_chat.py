@@ -75,6 +75,7 @@ class LiveChat:
         chat = self.chat
         if isinstance(chat, ToolChat):
             chat.pool = self._servers.pool  # a new config may have been started since
+            await chat.pool.refresh()
         try:
             async for event in chat.send(turn.prompt):
                 turn.add(event)

@@ -4,5 +4,5 @@ from workbook import course
 from workbook.cli import run
 
 
-def main() -> int:
-    return run.main(str(course.root() / "servers" / "apps" / "chat_app.py"), [])
+def main() -> None:
+    run.main(str(course.root() / "servers" / "apps" / "chat_app.py"), [])

@@ -39,7 +39,7 @@ def main(config: Path | None, agent: str | None) -> int:
 
 
 def _with_tools(config: Path, runner: asyncio.Runner, closing: ExitStack) -> Chat:
-    from workbook.cli.tools import log_to_file, report_failures
+    from workbook.cli.tools import ctrl_c_exits, log_to_file, report_failures
     from workbook.gateway.choice import use_or_share_model
     from workbook.hosts.config import load_config
     from workbook.hosts.servers import ServerPool
@@ -48,8 +48,14 @@ def _with_tools(config: Path, runner: asyncio.Runner, closing: ExitStack) -> Cha
     pool = ServerPool(load_config(config))
     log_to_file()
     say(f"Model: {use_or_share_model()}", "dim", aside=True)
-    closing.callback(lambda: runner.run(pool.close()))
-    runner.run(pool.connect())
+
+    @closing.callback
+    def close() -> None:
+        with ctrl_c_exits():
+            runner.run(pool.close())
+
+    with ctrl_c_exits():
+        runner.run(pool.connect())
     report_failures(pool)
     if len(pool.failures) == len(pool.status()):
         raise WorkbookError(f"No server in {config.name} could be reached.")
@@ -88,6 +94,8 @@ def _piped() -> Iterator[str]:
 
 async def _answer(chat: Chat, message: str) -> None:
     mid_line = False
+    if pool := getattr(chat, "pool", None):
+        await pool.refresh()
     try:
         async for event in chat.send(message):
             if isinstance(event, Text):

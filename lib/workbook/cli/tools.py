@@ -2,7 +2,11 @@
 
 import asyncio
 import logging
+import os
+import signal
 import textwrap
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from workbook import course
@@ -17,10 +21,21 @@ def main(config: Path) -> int:
     loaded = load_config(config)
     log_to_file()
     pool = ServerPool(loaded)
-    asyncio.run(_list(pool))
+    with ctrl_c_exits():
+        asyncio.run(_list(pool))
     if loaded.disabled:
         say(f"Disabled: {', '.join(loaded.disabled)}", "dim")
     return 1 if pool.failures else 0
+
+
+@contextmanager
+def ctrl_c_exits() -> Iterator[None]:
+    """At once, while servers start or stop. Each one's relay then ends it."""
+    usual = signal.signal(signal.SIGINT, lambda *_: os._exit(130))
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, usual)
 
 
 def log_to_file() -> None:

@@ -10,7 +10,8 @@ from typing import Any
 import httpx
 
 from workbook.gateway.conversation import Conversation, GatewayError, Part
-from workbook.traffic.masking import MASK, mask
+from workbook.traffic.masking import mask
+from workbook.traffic.secret_shapes import MASK
 
 SILENCE_SECONDS = 600
 

@@ -57,14 +57,23 @@ class ServerPool:
     async def connect(self) -> Self:
         """Connect to each server that is not connected. One that fails goes into `failures`."""
         await asyncio.gather(*(link.open() for link in self._links.values()))
+        self._open = True
+        self._name_tools()
+        return self
+
+    async def refresh(self) -> None:
+        """Bring `tools` up to date. A server that was edited and launched again has others."""
+        await asyncio.gather(*(link.refresh() for link in self._links.values()))
+        self._name_tools()
+
+    def _name_tools(self) -> None:
         offered = [
             (name, tool)
             for name, link in self._links.items()
             for tool in link.tools
             if link.entry.offers(tool.name)
         ]
-        self.tools, self._open = _named(offered, self._reserved), True
-        return self
+        self.tools = _named(offered, self._reserved)
 
     async def close(self) -> None:
         self._open = False

@@ -3,7 +3,7 @@
 import asyncio
 import math
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
@@ -21,9 +21,12 @@ from workbook.errors import WorkbookError, describe, first_cause
 from workbook.holding import Held, hold
 from workbook.hosts.config_entries import ServerEntry, Transport
 from workbook.hosts.settings import is_loopback
-from workbook.stdio_servers import tapped
+from workbook.stdio_servers import relayed
+from workbook.traffic import known_secrets
 from workbook.traffic.masking import mask
+from workbook.traffic.relay import COULD_NOT_RUN
 
+REFRESH_SECONDS = 2.0
 MOST_TOOLS = 10_000
 LARGEST_EVENT = 20_000_000  # the SDK's 1 MB is less than a list of a thousand tools can take
 WRONG_ENDPOINT = (400, 404, 405)  # the specification's cue to try the older transport
@@ -49,6 +52,8 @@ class ServerLink:
         self._held: Held[Client] | None = None
         self._opening = asyncio.Lock()
         self._status = 0
+        self._was_silent = False
+        known_secrets.remember(entry.headers)
 
     async def open(self) -> Held[Client] | None:
         """The connection, or None with the cause in `failure`."""
@@ -56,9 +61,25 @@ class ServerLink:
             if not (self._held and self._held.open):
                 try:
                     self._held, self.failure = await self._connect(), None
+                    self._was_silent = False
                 except Exception as error:
                     self._held, self.failure = None, self._explain(error)
+                    self._was_silent = isinstance(first_cause(error), TimeoutError)
             return self._held
+
+    async def refresh(self) -> None:
+        """List an HTTP server's tools again. One that is down or slow keeps those that it had."""
+        if self.transport == "stdio" or self._opening.locked() or self._was_silent:
+            return
+        with suppress(Exception):  # the next call reports it
+            async with asyncio.timeout(REFRESH_SECONDS):
+                if (held := self._held) and held.open:
+                    with suppress(ConnectionClosedError, SessionNotFoundError):
+                        self.tools = await _all_tools(held.value)
+                        return
+                    await held.close()
+                self._was_silent = True  # unless `open` ends in time, and says otherwise
+                await self.open()
 
     async def close(self) -> None:
         async with self._opening:
@@ -118,7 +139,7 @@ class ServerLink:
                 command=entry.command, args=entry.args, env=entry.env, cwd=entry.cwd or None
             )
             with course.log_file(entry.name).open("w", encoding="utf-8") as log:
-                async with stdio_client(tapped(plain, entry.name), errlog=log) as streams:
+                async with stdio_client(relayed(plain, entry.name), errlog=log) as streams:
                     yield streams
         elif self.transport == "sse":
             async with sse_client(
@@ -160,7 +181,8 @@ class ServerLink:
         else:
             cause = describe(error)
         if self.transport == "stdio":
-            return mask(f"{cause}\n{course.log_tail(self.entry.name, 8)}".strip())
+            said = course.log_tail(self.entry.name, 8)
+            return mask(said if said.startswith(COULD_NOT_RUN) else f"{cause}\n{said}".strip())
         place = urlsplit(self.entry.url).netloc.rpartition("@")[2]  # the rest may hold a secret
         return mask(f"{place}: {cause}")
 
@@ -182,7 +204,7 @@ async def _all_tools(client: Client) -> list[Tool]:
     cursors: set[str] = set()
     cursor = None
     while client.server_capabilities.tools is not None:
-        page = await client.list_tools(cursor=cursor)
+        page = await client.list_tools(cursor=cursor, cache_mode="refresh")
         tools |= {tool.name: tool for tool in page.tools}
         if len(tools) > MOST_TOOLS:
             raise WorkbookError(f"it has more than {MOST_TOOLS:,} tools, which is the limit.")
