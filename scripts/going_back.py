@@ -53,7 +53,7 @@ def faults(lesson: NotebookNode, seed: int = SEED, show: bool = False) -> Iterat
 
 def _lasting(text: str) -> list[str]:
     lines = CHANGES_EVERY_RUN.sub("#", ASIDES.sub("", text)).splitlines()
-    return sorted(line for line in lines if line.strip())
+    return sorted(line.rstrip(",") for line in lines if line.strip())  # keys come in any order
 
 
 def main() -> None:

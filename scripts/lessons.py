@@ -5,6 +5,7 @@ python scripts/lessons.py outputs [NN ...]   run on replay and save the outputs
 """
 
 import argparse
+import json
 import os
 import re
 import sys
@@ -21,7 +22,7 @@ from nbformat import NotebookNode
 from nbformat.v4 import new_code_cell, new_notebook
 from nbmake.nb_run import NotebookRun
 
-from workbook import course
+from workbook import clone, course
 from workbook.gateway.misses import MISS
 from workbook.kernel_ports import claim_for_kernels
 
@@ -31,7 +32,6 @@ SOLUTION = re.compile(
 CHECK = re.compile(r'await check\("(\w+)"')
 VARIATION = re.compile(r"^# (prompts? = .*)$", re.MULTILINE)
 KERNEL_START = "%load_ext workbook.kernel"  # as in a course's folder
-APP_TOKEN = re.compile(r"(?<=\?token=)[\w-]{20,}")
 NOISE = re.compile(r"\w+Warning\b|ipykernel_\d|Traceback \(most recent call last\)")
 
 
@@ -193,6 +193,13 @@ def outputs(path: Path) -> None:
         if cell.cell_type == "code":
             cell.outputs, cell.execution_count = _merge_streams(done.outputs), done.execution_count
     path.write_text(nbformat.writes(notebook) + "\n", encoding="utf-8", newline="\n")
+    listing = json.dumps(published_ids(), indent=1) + "\n"
+    (course.root() / clone.PUBLISHED).write_text(listing, encoding="utf-8", newline="\n")
+
+
+def published_ids() -> dict[str, str]:
+    """By which `workbook fresh` finds the authors' notebooks in a clone's history."""
+    return {f"notebooks/{path.name}": clone.blob_id(path.read_bytes()) for path in course.lessons()}
 
 
 def _merge_streams(cell_outputs: list[NotebookNode]) -> list[NotebookNode]:

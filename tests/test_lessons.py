@@ -1,3 +1,4 @@
+import json
 import re
 import sys
 
@@ -6,7 +7,7 @@ from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook
 
 import going_back
 import lessons
-from workbook import course, progress
+from workbook import clone, course, progress
 
 each_lesson = pytest.mark.parametrize("path", course.lessons(), ids=lambda path: path.stem)
 
@@ -38,8 +39,14 @@ def test_lesson_and_its_recordings_hold_nothing_of_a_machine(path):
     for file in (path, *recordings):
         text = file.read_text(encoding="utf-8")
         assert not re.search(r"/tmp/(tmp|pytest)|/root/|ipykernel_|placeholder-\w{32}", text), file
-        assert not lessons.APP_TOKEN.search(text), file
+        assert not re.search(r"\?token=[\w-]{20}", text), file
         assert sys.prefix + "/lib" not in text, file
+
+
+@pytest.mark.thorough  # not by default, since it fails once a learner has run a lesson
+def test_fresh_would_give_the_committed_lessons():
+    listed = json.loads((course.root() / clone.PUBLISHED).read_bytes())
+    assert listed == lessons.published_ids(), "run: python scripts/lessons.py outputs"
 
 
 CANARY = """

@@ -2,6 +2,7 @@ from typing import Annotated, Any
 
 from mcp import Client, MCPError
 from mcp.server.mcpserver import Elicit, MCPServer, Resolve
+from mcp.types import ElicitResult
 from pydantic import create_model
 
 from workbook import connect
@@ -10,58 +11,67 @@ from workbook.processes import Server
 from workbook.trials import called, text_of
 
 
-@exercise(hint="Raise ToolError when days_late is below zero.")
+@exercise(hint="How did `look_up` tell its caller about a title that the library lacks?")
 async def helpful_error(server: Server) -> None:
     async with await connect(server) as client:
-        for days in (-9, -1):
+        for days in (-9, -1, -400):
             result = await client.call_tool("late_fee", {"days_late": days})
             said = text_of(result)
-            require(f"late_fee({days}) was not refused", result.is_error, "isError", said)
+            require(f"late_fee({days}) was not refused", result.is_error, "a failed result", said)
             require(
                 "the caller is not told why",
                 "negative" in said.lower(),
                 "a message with the word 'negative'",
                 said,
-                "The text of any exception but ToolError is hidden from the client.",
+                "The server hides the text of most exceptions from its clients.",
             )
-        for days in (0, 13):
+        for days in (0, 1, 13, 400):
             result = await called(client, "late_fee", days_late=days)
             expect(f"the fee for {days} days is wrong", text_of(result), str(25 * days))
 
 
-@exercise(hint='Decorate a function with @server.resource("library://members/{name}").')
+@exercise(hint="See how `shelf` gets its genre. Then think of a name that LOANS does not have.")
 async def loans_template(server: Server) -> None:
+    members = {"ada": "Emma, Dracula", "alan": "Frankenstein"}
+    strangers = dict.fromkeys(["zo", "adam", "al"], "nothing")
     async with await connect(server) as client:
         listed = (await client.list_resource_templates()).resource_templates
         uris = [template.uri_template for template in listed]
         found = any(uri.startswith("library://members/{") for uri in uris)
-        require("the server lists no such template", found, "library://members/{name}", uris)
-        hint = 'Join the titles with ", ", and use LOANS.get for a name that may be missing.'
-        for name, loans in {
-            "ada": "Emma, Dracula",
-            "alan": "Frankenstein",
-            "zo": "nothing",
-        }.items():
+        require("the server lists no such template", found, "one for library://members/NAME", uris)
+        for name, loans in (members | strangers).items():
             uri = f"library://members/{name}"
             try:
                 got = (await client.read_resource(uri)).contents[0].text
-            except MCPError as error:
+            except MCPError as error:  # the verdict adds the cause, from the server's log
                 got = f"an error: {error.message}"
-            expect(f"{uri} is wrong", got, loans, hint)
+            expect(f"{uri} is wrong", got, loans)
 
 
-@exercise(hint='Compare question.requested_schema["required"] with the keys of PROFILE.')
+@exercise(hint="Print the form's schema. Which of its fields must be filled in, and can you?")
 async def careful_host(callback: Any, profile: dict[str, Any]) -> None:
-    first, *_, last = profile
-    for fields in ([last], [first, last], [first, "salary"]):
-        answer = await _answer_to_form(
-            {name: type(profile.get(name, 0)) for name in fields}, callback
-        )
-        step = f"a form that requires {' and '.join(fields)} got the wrong"
-        known = set(fields) <= set(profile)
-        expect(f"{step} action", answer.action, "accept" if known else "decline")
-        wanted = {name: profile[name] for name in fields} if known else None
-        expect(f"{step} content", answer.content or None, wanted, "Send only what was asked for.")
+    names = list(profile)
+    first, last, unknown = names[:1], names[1:][-1:], ["shoe_size"]
+    forms: list[tuple[list[str], list[str]]] = [
+        (first, []),
+        (names, []),
+        (first + unknown, []),
+        (unknown + last, []),
+        (last or first, names + unknown),
+    ]
+    for required, others in forms:
+        optional = [name for name in others if name not in required]
+        fields: dict[str, Any] = {name: type(profile.get(name, 0)) for name in required}
+        fields |= dict.fromkeys(optional, (str, ""))
+        answer = await _answer_to_form(fields, callback)
+
+        form = f"a form that requires {', '.join(required)}"
+        form += f" and also has {', '.join(optional)}" if optional else ""
+        require(f"{form} got no answer", isinstance(answer, ElicitResult), "ElicitResult", answer)
+        known = set(required) <= set(profile)
+        expect(f"{form} got the wrong action", answer.action, "accept" if known else "decline")
+        wanted = {name: profile[name] for name in required} if known else None
+        expect(f"{form} got the wrong content", answer.content or None, wanted)
 
 
 async def _answer_to_form(fields: dict[str, Any], callback: Any) -> Any:
@@ -73,9 +83,9 @@ async def _answer_to_form(fields: dict[str, Any], callback: Any) -> Any:
     @server.tool()
     def enrol(details: Annotated[Any, Resolve(ask)]) -> None: ...
 
-    async def watched(context: Any, params: Any) -> Any:
+    async def watched(context: Any, params: Any) -> ElicitResult:
         answers.append(await callback(context, params))
-        return answers[-1]
+        return ElicitResult(action="cancel")  # the SDK would reject a bad answer less clearly
 
     async with Client(server, elicitation_callback=watched) as client:
         await client.call_tool("enrol")

@@ -1,6 +1,7 @@
 import json
 import subprocess
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -12,29 +13,32 @@ from workbook.checking import exercise, expect, require
 from workbook.stdio_servers import last_words
 from workbook.trials import called, text_of
 
+HIDDEN_ERROR = "Error executing tool read_note"  # all that a client learns of a crash
+
 
 def _started(recipe: StdioServerParameters) -> Any:
     pipes: Any = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "encoding": "utf-8"}
     return subprocess.Popen([recipe.command, *recipe.args], **pipes)
 
 
-@exercise(hint="Send the notification, send tools/list, and receive one reply.")
-async def older_handshake(tool_names: Callable[[Any], list[str]]) -> None:
-    recipe = stdio("servers/mcp_servers/echo.py")
-    before = {message.link for message in wire(cells=1000)}
-    with _started(recipe) as process:
-        names = tool_names(process)
-    sent = [message for message in wire() if message.method and message.link not in before]
-    methods = [message.method for message in sent]
-    steps = ["initialize", "notifications/initialized", "tools/list"]
-    expect("the server did not get the three messages", methods, steps)
-    hint = "With an id it is a request, and gets a reply."
-    require("the notification has an id", "id" not in sent[1].body, "no id", sent[1].body, hint)
-    hint = 'Each item of ["result"]["tools"] is a dict with a "name".'
-    expect("these are not the echo server's tools", names, ["echo"], hint)
+@exercise(hint="Two more messages go out. Only one of them has an id, and a reply.", seconds=40)
+async def older_handshake(tool_names: Callable[[Any], Any]) -> None:
+    for tools in (["add", "divide", "subtract"], ["multiply"]):
+        recipe = stdio("servers/mcp_servers/arithmetic.py", *tools, name="check_server")
+        before = {message.link for message in wire(cells=1000)}
+        with _started(recipe) as process:
+            names = tool_names(process)
+        sent = [message for message in wire() if message.method and message.link not in before]
+        methods = [message.method for message in sent]
+        steps = ["initialize", "notifications/initialized", "tools/list"]
+        expect("the server did not get the three messages", methods, steps)
+        hint = "With an id it is a request, and gets a reply."
+        require("the notification has an id", "id" not in sent[1].body, "no id", sent[1].body, hint)
+        listed = sorted(names, key=str) if isinstance(names, Iterable) else names
+        require("these are not the names of the server's tools", listed == tools, str(tools), names)
 
 
-@exercise(hint="Print to sys.stderr.")
+@exercise(hint="A process has a second output stream, which hosts keep as its log.", seconds=40)
 async def quiet_stdout(recipe: StdioServerParameters) -> None:
     with _started(recipe) as process:
         # Wait for a line before saying goodbye, or a slow server is ended before it can greet.
@@ -42,29 +46,53 @@ async def quiet_stdout(recipe: StdioServerParameters) -> None:
         print(json.dumps(ping), file=process.stdin, flush=True)
         first = process.stdout.readline()
         process.stdin.close()
-        unasked = [line for line in [first, *process.stdout] if not line.startswith("{")]
+        lines = [first, *process.stdout]
+    unasked = "".join(line for line in lines if not _answers(line, ping))
+    require("the server wrote to stdout unasked", not unasked, "only replies", unasked)
+    require("the server ended without answering", first, "a reply to ping", first)
     log = last_words(recipe)
-    expect("the server wrote to stdout unasked", "".join(unasked), "")
     require("the greeting is not in the log", "Starting up" in log, "Starting up...", log)
-    async with await connect(recipe) as client:
-        await client.list_tools()
 
 
-@exercise(hint="Resolve the path, then test it with is_relative_to(NOTES).")
+def _answers(line: str, request: dict[str, Any]) -> bool:
+    with suppress(ValueError, LookupError, TypeError):
+        return bool(json.loads(line)["id"] == request["id"])
+    return False
+
+
+@exercise(hint="Many names lead to one file. Judge where a name ends up, not its text.", seconds=40)
 async def narrow_tool(recipe: StdioServerParameters) -> None:
     with TemporaryDirectory(dir=course.lesson_folder()) as scratch:
-        files = {"notes/a.txt": "milk", "notes/old/b..txt": "tea", "notes-private/c.txt": "secret"}
-        for name, text in files.items():
-            Path(scratch, name).parent.mkdir(exist_ok=True)
-            Path(scratch, name).write_text(text, encoding="utf-8")
-        recipe = recipe.model_copy(update={"env": {"NOTES": str(Path(scratch, "notes"))}})
-        absolute = str(Path(scratch, "notes-private", "c.txt"))
+        notes, private = Path(scratch, "notes"), Path(scratch, "notes-private")
+        ways_out, ways_in = _lay_out(notes, private)
+        env = {**(recipe.env or {}), "NOTES": str(notes)}
 
-        async with await connect(recipe) as client:
-            for name in ("../notes-private/c.txt", "old/../../notes-private/c.txt", absolute):
+        async with await connect(recipe.model_copy(update={"env": env})) as client:
+            for way, name in ways_out.items():
                 result = await client.call_tool("read_note", {"name": name})
-                step = f"{'an absolute path' if name == absolute else name} led out of the folder"
-                require(step, result.is_error, "isError", text_of(result))
-            for name, text in {"a.txt": "milk", "old/b..txt": "tea"}.items():
+                said = text_of(result)
+                require(f"{way} led out of the folder", result.is_error, "a failed result", said)
+                step = f"{way} made the tool crash, so the caller is not told why"
+                require(step, said != HIDDEN_ERROR, "a refusal with your message", said)
+            for name, text in ways_in.items():
                 result = await called(client, "read_note", name=name)
                 expect(f"the note {name} is wrong", text_of(result), text)
+
+
+def _lay_out(notes: Path, private: Path) -> tuple[dict[str, str], dict[str, str]]:
+    """Make the files. Returns the names to refuse, by their labels, and those to read."""
+    secret = private / "c.txt"
+    files = {notes / "a.txt": "milk", notes / "old" / "b..txt": "tea", secret: "secret"}
+    for path, text in files.items():
+        path.parent.mkdir(exist_ok=True)
+        path.write_text(text, encoding="utf-8")
+    climbing = ("../notes-private/c.txt", "old/../../notes-private/c.txt", "../missing.txt")
+    ways_out = {name: name for name in climbing} | {"an absolute path": str(secret)}
+    ways_in = {"a.txt": "milk", "old/b..txt": "tea", "old/../a.txt": "milk"}
+    with suppress(OSError):  # on Windows, making a link takes a privilege
+        (notes / "shortcut.txt").symlink_to(secret)
+        (notes / "shared").symlink_to(private, target_is_directory=True)
+        (notes / "latest.txt").symlink_to(notes / "a.txt")
+        ways_out |= {"a link to a file": "shortcut.txt", "a link to a folder": "shared/c.txt"}
+        ways_in["latest.txt"] = "milk"
+    return ways_out, ways_in

@@ -1,3 +1,6 @@
+from collections.abc import Iterator
+from inspect import isawaitable
+from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
@@ -12,7 +15,10 @@ from mcp.server.mcpserver.exceptions import ToolError
 
 from workbook import course, launch, stdio
 from workbook.checking import exercise, expect, require
+from workbook.gateway.conversation import Conversation, Part
 from workbook.gateway.scripted import ScriptedModel, call
+
+STOPS, GOES_ON = "the run stops", "the model is asked again"
 
 
 def _chat_model(double: ScriptedModel) -> ChatGoogleGenerativeAI:
@@ -26,19 +32,26 @@ def _valves() -> MCPServer:
     def turn(stuck: bool) -> str:
         if stuck:
             raise ToolError("It is stuck.")
-        return "Turned, with no error."
+        return "Errors: none. Turned, with no error."  # only its status tells it from a failure
 
     return server
 
 
 @exercise(
-    hint='Go backwards while message.type is "tool". Return END, with no quotes, or "model".',
+    hint="The state holds the whole conversation. Which of its messages were just added?",
     seconds=60,
 )
 async def stop_on_failure(after_tools: Any) -> None:
     works, fails = call("turn", stuck=False), call("turn", stuck=True)
 
-    async def last_node(*turns: Any, prompts: int = 1) -> str:
+    async def route(state: MessagesState) -> Any:
+        chosen = after_tools(state)
+        chosen = await chosen if isawaitable(chosen) else chosen
+        known = chosen in ("model", END)
+        require("the graph has no such node", known, 'the constant END, or "model"', chosen)
+        return chosen
+
+    async def outcome(*turns: Any, prompts: int = 1) -> str:
         with ScriptedModel(*turns, "Done.") as double:
             model = _chat_model(double)
 
@@ -48,63 +61,90 @@ async def stop_on_failure(after_tools: Any) -> None:
             builder = StateGraph(MessagesState)
             builder.add_node("model", ask_model).add_node("tools", ToolNode(tools))
             builder.add_edge(START, "model").add_conditional_edges("model", tools_condition)
-            builder.add_conditional_edges("tools", after_tools, ["model", END])
+            builder.add_conditional_edges("tools", route, ["model", END])
             messages: list[Any] = []
             for _ in range(prompts):
                 state: Any = {"messages": [*messages, "Go."]}
                 messages = (await builder.compile().ainvoke(state))["messages"]
-        return "END" if messages[-1].type == "tool" else "model"
+        return STOPS if messages[-1].type == "tool" else GOES_ON
 
     async with MCPAdapter(_valves()) as adapter:
         tools = await adapter.list_tools()
-        expect("after a failed call, the next node is wrong", await last_node(fails), "END")
-        expect("after a good call, the next node is wrong", await last_node(works), "model")
-        step = "the first of two calls failed, and the next node is wrong"
-        expect(step, await last_node([fails, works]), "END")
+        for when, calls, wanted in [
+            ("a failed call", [fails], STOPS),
+            ("a good call", [works], GOES_ON),
+            ("two calls of which the first failed", [fails, works], STOPS),
+            ("four calls of which the second failed", [works, fails, works, works], STOPS),
+            ("two calls of which the last failed", [works, fails], STOPS),
+            ("two good calls", [works, works], GOES_ON),
+        ]:
+            expect(f"after {when}, the next node is wrong", await outcome(calls), wanted)
         step = "a failure under an earlier prompt stopped this one"
-        expect(step, await last_node(fails, works, prompts=2), "model")
+        expect(step, await outcome(fails, works, prompts=2), GOES_ON)
 
 
-@exercise(hint="Make the thread id from `person`, and from nothing else.", seconds=60)
-async def thread_per_person(reply_to: Any) -> None:
-    with ScriptedModel("Noted.") as double:
-        agent = create_agent(_chat_model(double), checkpointer=InMemorySaver())
-
-        async def sent_for(person: str, text: str) -> list[str]:
-            expect("the reply is wrong", await reply_to(agent, person, text), "Noted.")
-            turns = double.seen[-1]["turns"]
-            return [turn["parts"][0]["text"] for turn in turns if turn["role"] == "user"]
-
-        await sent_for("Grace", "My locker is 41.")
-        sent = await sent_for("Gus", "Hello.")
-        expect("when Gus wrote, the model was sent the wrong messages", sent, ["Hello."])
-        sent = await sent_for("Grace", "Which locker?")
-        expect("Grace's conversation did not last", sent, ["My locker is 41.", "Which locker?"])
+def _said_by_people(conversation: Conversation) -> list[str]:
+    return [turn["parts"][0]["text"] for turn in conversation["turns"] if turn["role"] == "user"]
 
 
 @exercise(
-    hint="Give MCPAdapter a URL, or a StdioTransport with the entry's env, and await list_tools().",
-    seconds=90,
+    hint="What is the same in all of one person's messages, and in no one else's?", seconds=60
+)
+async def thread_per_person(reply_to: Any) -> None:
+    def note_it(conversation: Conversation) -> Iterator[Part]:
+        return iter([{"text": f"Noted: {_said_by_people(conversation)[-1]}"}])
+
+    written: dict[str, list[str]] = {}
+    with ScriptedModel(note_it) as double:
+        agent = create_agent(_chat_model(double), checkpointer=InMemorySaver())
+        for person, text in [
+            ("Grace", "My locker is 41."),
+            ("Gus", "Hello."),
+            ("Grace", "Which locker?"),
+            ("Grace Kelly", "Is anyone here?"),
+            ("Gus", "Goodbye."),
+        ]:
+            reply = await reply_to(agent, person, text)
+            require("the model was not asked", double.seen, "a request", double.seen)
+            written.setdefault(person, []).append(text)
+            step = f"when {person} wrote {text!r}, the model was sent the wrong messages"
+            expect(step, _said_by_people(double.seen[-1]), written[person])
+            expect("that is not the model's latest reply", reply, f"Noted: {text}")
+
+
+@exercise(
+    hint="Each kind of entry needs its own kind of target. See our first adapter.", seconds=120
 )
 async def port_to_adapter(get_tools: Any) -> None:
+    def on_stdio(script: str, **env: str) -> dict[str, Any]:
+        recipe = stdio(f"servers/mcp_servers/{script}.py", name=f"check_{script}", env=env)
+        return {"transport": "stdio", **recipe.model_dump(include={"command", "args", "env"})}
+
+    options = ("add", "divide", "--transport", "streamable-http")
     sums = await launch(
-        "servers/mcp_servers/arithmetic.py", "add", "--transport", "streamable-http", name="sums"
+        "servers/mcp_servers/arithmetic.py", *options, name="check_sums", watch=False
     )
     try:
         with TemporaryDirectory(dir=course.lesson_folder()) as folder:
-            shell = stdio(
-                "servers/mcp_servers/terminal.py", name="shell", env={"TERMINAL_WORKSPACE": folder}
-            )
-            entry = shell.model_dump(include={"command", "args", "env"})
+            Path(folder, "word.txt").write_text("marzipan", encoding="utf-8")
             found = await get_tools(
                 {
+                    "shell": on_stdio("terminal", TERMINAL_WORKSPACE=folder),
                     "sums": {"transport": "streamable_http", "url": f"{sums.url}/mcp"},
-                    "shell": {"transport": "stdio", **entry},
+                    "parrot": on_stdio("echo"),
                 }
             )
+            strays = [type(each).__name__ for each in found if not hasattr(each, "ainvoke")]
+            require("the list holds other things", not strays, "only LangChain tools", strays)
+            names = sorted(tool.name for tool in found)
+            expect("the list of tools is wrong", names, ["add", "divide", "echo", "run_command"])
             tools = {tool.name: tool for tool in found}
-            expect("the list of tools is wrong", sorted(tools), ["add", "run_command"])
-            result = str(await tools["add"].ainvoke({"a": 1200, "b": 34}))
-            require("add(1200, 34) did not reach its server", "1234" in result, "1234", result)
+            for name, arguments, wanted in [
+                ("add", {"a": 1200, "b": 34}, "1200 + 34 = 1234"),
+                ("run_command", {"command": "cat word.txt"}, "marzipan"),
+            ]:
+                result = str(await tools[name].ainvoke(arguments))
+                step = f"{name} did not reach the server that its entry describes"
+                require(step, wanted in result, wanted, result)
     finally:
-        await sums.stop()
+        sums.kill()

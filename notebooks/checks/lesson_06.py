@@ -1,6 +1,7 @@
 import asyncio
 import json
 import re
+from collections import Counter
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from typing import Any
@@ -14,64 +15,94 @@ from workbook.hosts.servers import ServerPool
 PATIENCE_SECONDS = 3
 
 
-@exercise(
-    hint='Copy the echo entry, change the script, and make "multiply" a second item of args.',
-    seconds=60,
-)
+@exercise(hint="The echo entry is a pattern. What is different on the command line?", seconds=60)
 async def add_a_server(config: Any) -> None:
-    loaded = parse_config(json.dumps(config).encode(), "my_config")
+    written = json.dumps(config).encode()
+    loaded = parse_config(written, "my_config")
     expect("the config's servers are wrong", sorted(loaded.servers), ["echo", "sums"])
+
+    elsewhere = {"PYTHON": "their-python", "COURSE": "their-course"}
+    moved = parse_config(written, "my_config", elsewhere).servers["sums"]
+    step = "the entry would not work on another computer"
+    require(step, moved.command == "their-python", "that computer's Python", moved.command)
+    follows = any("their-course" in word for word in [*moved.args, moved.cwd])
+    require(step, follows, "a script in that computer's copy of the course", moved.args)
+
     async with ServerPool(loaded) as pool:
         expect("a server did not start", pool.failures, {})
-        expect("the tools are wrong", sorted(pool.tools), ["echo", "multiply"])
+        tools = {
+            name: [each.tool.name for each in pool.tools.values() if each.server == name]
+            for name in loaded.servers
+        }
+        expect("the tools are wrong", tools, {"echo": ["echo"], "sums": ["multiply"]})
         said = (await pool.call("multiply", {"a": 12, "b": 12})).text
         require("multiply(12, 12) is wrong", "144" in said, "144", said)
-    shown = loaded.servers["sums"].shown
-    portable = all(json.dumps(config).count(blank) >= 2 for blank in ("${PYTHON}", "${COURSE}"))
-    require("the entry works only on this computer", portable, "${PYTHON} and ${COURSE}", shown)
 
 
-@exercise(hint="Rename only the tools whose name occurs more than once, then make the name legal.")
+@exercise(hint="A dict keeps one value for each key. Which names does more than one server want?")
 async def clashing_names(routes: Any) -> None:
-    offered = {
-        "wiki": ["search", "edit"],
-        "team mail": ["search", "send"],
-        "café.io/menu": ["order", "search"],
-    }
-    found = routes(offered)
-    pairs = sorted((server, tool) for server, tools in offered.items() for tool in tools)
-    expect("some tools cannot be reached", sorted(map(tuple, found.values())), pairs)
-    for name, (server, tool) in found.items():
-        legal = re.fullmatch(r"[A-Za-z0-9_-]{1,64}", name)
-        require("a name is not legal", legal, "only ASCII letters, digits, _ and -", name)
-        if tool != "search":
-            expect("a tool with no clash was renamed", name, tool)
-        else:
-            telling = tool in name and server[:3] in name
-            require("a model could not tell which this is", telling, f"{server} and {tool}", name)
+    for offered in [
+        {"wiki": ["search", "edit"], "shop": ["search"]},
+        {"team mail": ["list", "send"], "café.io/menu": ["order", "list"], "diary": ["list"]},
+        {"files": ["read", "find"], "notes": ["find", "read_all"], "logs": ["read", "get-Size"]},
+        {"solo": ["search", "search_all"], "idle": []},
+    ]:
+        found = routes({server: list(tools) for server, tools in offered.items()})
+        require("routes did not return a dict", isinstance(found, dict), "a dict", found)
+        pairs = sorted((server, tool) for server, tools in offered.items() for tool in tools)
+        expect("some tools cannot be reached", sorted(map(tuple, found.values())), pairs)
+        uses = Counter(tool for _, tool in pairs)
+        for name, (server, tool) in found.items():
+            legal = re.fullmatch(r"[A-Za-z0-9_-]{1,64}", name)
+            require("a name is not legal", legal, "only ASCII letters, digits, _ and -", name)
+            if uses[tool] == 1:
+                expect("a tool with no clash was renamed", name, tool)
+            else:
+                telling = tool in name and server[:3] in name.lower()
+                wanted = f"a name made from {server!r} and {tool!r}"
+                require("a model could not tell which this is", telling, wanted, name)
 
 
-@exercise(hint="Start every tool_names(...) in one asyncio.gather, with return_exceptions=True.")
+def _server(tools: list[str] | Exception, everyone: asyncio.Barrier, delay: float) -> MCPServer:
+    """A server that starts, or raises, only once all the others have been asked too."""
+
+    @asynccontextmanager
+    async def start(_: MCPServer) -> AsyncIterator[None]:
+        try:
+            await asyncio.wait_for(everyone.wait(), PATIENCE_SECONDS)
+        except (TimeoutError, asyncio.BrokenBarrierError):
+            await everyone.abort()
+        await asyncio.sleep(delay)
+        if isinstance(tools, Exception):
+            raise tools
+        yield
+
+    made = MCPServer(lifespan=start)
+    for name in tools if isinstance(tools, list) else []:
+        made.add_tool(lambda: "Done.", name=name)
+    return made
+
+
+@exercise(hint="Each await ends before the next begins. What in asyncio waits for several jobs?")
 async def survey_together(survey: Any) -> None:
-    everyone = asyncio.Barrier(3)
-
-    def server(tool: str | None) -> MCPServer:
-        @asynccontextmanager
-        async def start(_: MCPServer) -> AsyncIterator[None]:
-            try:
-                await asyncio.wait_for(everyone.wait(), PATIENCE_SECONDS)
-            except (TimeoutError, asyncio.BrokenBarrierError):
-                await everyone.abort()
-            if not tool:
-                raise ConnectionError("This server is broken on purpose.")
-            yield
-
-        made = MCPServer(lifespan=start)
-        made.add_tool(lambda: "Done.", name=tool or "unreachable")
-        return made
-
-    await survey({"first": server("a"), "second": server("b"), "third": server("c")})
-    require("the servers were not asked together", not everyone.broken, "all at once", "in turn")
-    found = await survey({"maps": server("route"), "mail": server(None), "wiki": server("edit")})
-    wanted = {"maps": ["route"], "mail": "failed", "wiki": ["edit"]}
-    expect("the survey is wrong", found, wanted, 'Put "failed" in the place of each exception.')
+    crowds: list[dict[str, list[str] | Exception]] = [
+        {"maps": ["route", "nearby"], "idle": [], "wiki": ["edit"]},
+        {
+            "mail": ConnectionError("This server is broken on purpose."),
+            "diary": ["book"],
+            "shop": RuntimeError("This server is broken on purpose, in another way."),
+            "clock": ["now"],
+        },
+    ]
+    for crowd in crowds:
+        everyone = asyncio.Barrier(len(crowd))
+        # The first server answers last, so the order of the answers says nothing of whose they are.
+        targets = {
+            name: _server(tools, everyone, delay=0.05 * (len(crowd) - place))
+            for place, (name, tools) in enumerate(crowd.items())
+        }
+        found = await survey(targets)
+        together = not everyone.broken
+        require("the servers were not asked together", together, "all at once", "in turn")
+        wanted = {name: got if isinstance(got, list) else "failed" for name, got in crowd.items()}
+        expect("the survey is wrong", found, wanted)

@@ -2,7 +2,8 @@
 
 import json
 import os
-from collections.abc import AsyncIterator
+from collections import Counter
+from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
 from typing import Any
 
@@ -29,77 +30,97 @@ def _request(method: str, **params: Any) -> dict[str, Any]:
     return {"jsonrpc": "2.0", "id": 1, "method": method, "params": params}
 
 
-@exercise(hint="If the content-type has text/event-stream, find the data line with no method.")
+@exercise(hint="A header says which kind you have. In a stream, which event is the reply?")
 async def either_reply(reply_in: Any) -> None:
     result = {"jsonrpc": "2.0", "id": 4, "result": {"content": [{"text": "data: a method"}]}}
+    empty = {"jsonrpc": "2.0", "id": 0, "result": {}}
     error = {"jsonrpc": "2.0", "id": 5, "error": {"code": -32601, "message": "No such method"}}
     news = {"jsonrpc": "2.0", "method": "notifications/progress", "params": {"message": "result"}}
 
     def events(*messages: Any) -> str:
         return "".join(f"event: message\r\ndata: {json.dumps(each)}\r\n\r\n" for each in messages)
 
-    stream = "text/event-stream; charset=utf-8"
+    plain, stream = "application/json", "text/event-stream"
     for what, kind, body, wanted in [
-        ("plain JSON", "application/json", json.dumps(result), result),
+        ("plain JSON", plain, json.dumps(result), result),
+        ("plain JSON on several lines", plain, json.dumps(error, indent=2), error),
         ("a stream of one event", stream, events(result), result),
         ("a stream with progress", stream, events(news, news, result), result),
+        ("a stream with a request", stream, events(_request("ping"), result), result),
         ("a stream with an empty event", stream, "id: 0\ndata: \n\n" + events(result), result),
         ("a stream with an error", stream, ": ping\n\n" + events(news, error), error),
+        ("a stream with an empty result", stream, events(news, empty), empty),
+        ("a stream with no space after data:", stream, f"data:{json.dumps(result)}\n\n", result),
     ]:
-        response = httpx.Response(200, headers={"content-type": kind}, content=body)
-        try:
-            got = reply_in(response)
-        except ValueError as fault:
-            got = fault
-        expect(f"the reply in {what} was not found", got, wanted)
+        for content_type in (kind, f"{kind}; charset=utf-8"):
+            response = httpx.Response(200, headers={"content-type": content_type}, content=body)
+            expect(f"the reply in {what} was not found", reply_in(response), wanted)
 
 
-@exercise(hint="On a 404: session.update(await open_session(url)), then post again.", seconds=90)
+@exercise(hint="This lesson has a function that opens a session. Who must learn of it?", seconds=90)
 async def new_session(post: Any) -> None:
+    session = {"Mcp-Session-Id": "from-before-a-restart", "MCP-Protocol-Version": "2025-11-25"}
     async with _served() as http:
-        url = str(http.base_url.join("/mcp"))
-        session = {"Mcp-Session-Id": "from-before-a-restart", "MCP-Protocol-Version": "2025-11-25"}
-        visit = _request("tools/call", name="visit")
-        response = await post(url, visit, session)
-        expect("with a forgotten session, the status is wrong", response.status_code, 200)
-        require("the tool did not run just once", "visit 1." in response.text, "1", response.text)
 
+        async def send(path: str, when: str, status: int) -> str:
+            url = str(http.base_url.join(path))
+            response = await post(url, _request("tools/call", name="visit"), session)
+            is_response = hasattr(response, "status_code")
+            require(f"{when}, no response came back", is_response, "a response", response)
+            expect(f"{when}, the status is wrong", response.status_code, status)
+            return str(response.text)
+
+        said = await send("/mcp", "with a forgotten session", 200)
+        require("the tool did not run just once", "visit 1." in said, "visit 1", said)
         renewed = dict(session)
-        known = await http.post(url, json=_request("ping"), headers=renewed)
+        known = await http.post("/mcp", json=_request("ping"), headers=renewed)
         require("the caller still holds the old session", known.is_success, "a new id", renewed)
-        response = await post(url, visit, session)
+
+        said = await send("/mcp", "with a good session", 200)
         expect("a good session was replaced", session, renewed)
-        require("the call was sent twice", "visit 2." in response.text, "2", response.text)
+        require("the call was sent twice", "visit 2." in said, "visit 2", said)
 
-        response = await post(str(http.base_url.join("/broken")), visit, session)
-        expect("after a 500, the number of requests is wrong", response.text, "1")
+        for status, sends in {500: 1, 503: 1, 400: 1, 404: 2}.items():
+            when = f"when every call gets a {status}"
+            said = await send(f"/always/{status}", when, status)
+            expect(f"{when}, it is sent the wrong number of times", int(said), sends)
 
 
-@exercise(hint="Mcp-Method is the method. Mcp-Name is the name or uri, if any.", seconds=90)
+@exercise(hint="One header is always there. The other depends on the method.", seconds=90)
 async def routing_headers(headers_for: Any) -> None:
     meta = {
         "io.modelcontextprotocol/protocolVersion": "2026-07-28",
         "io.modelcontextprotocol/clientCapabilities": {},
     }
+
+    def headers_of(message: dict[str, Any]) -> httpx.Headers:
+        made = headers_for(message)
+        is_text = isinstance(made, Mapping) and all(isinstance(v, str) for v in made.values())
+        require(f"the headers for {message['method']} cannot be sent", is_text, "strings", made)
+        return httpx.Headers(made)
+
     async with _served() as http:
         for method, subject in [
             ("tools/call", {"name": "visit"}),
             ("prompts/get", {"name": "greeting"}),
             ("resources/read", {"uri": "cafe://hours"}),
             ("tools/list", {}),
+            ("resources/list", {}),
         ]:
             message = _request(method, **subject, _meta=meta)
-            headers = httpx.Headers(headers_for(message))
+            headers = headers_of(message)
             response = await http.post("/mcp", json=message, headers=headers)
-            require(f"the server refused {method}", response.is_success, "200", response.text)
-            expect(
-                f"Mcp-Name is wrong for {method}", headers.get_list("mcp-name"), [*subject.values()]
-            )
+            require(f"the server refused {method}", response.is_success, "a result", response.text)
+            names = headers.get_list("mcp-name")
+            expect(f"Mcp-Name is wrong for {method}", names, [*subject.values()])
+
+    other = headers_of(_request("cafe/book", name="Ada", uri="cafe://tables/4", _meta=meta))
+    expect("Mcp-Name is wrong for another method, cafe/book", other.get("mcp-name"), None)
 
 
 if __name__ == "__main__":
     server = MCPServer("check")
-    counts = {"visits": 0, "failures": 0}
+    counts: Counter[str] = Counter()
 
     @server.tool()
     def visit() -> str:
@@ -114,9 +135,14 @@ if __name__ == "__main__":
     def hours() -> str:
         return "9 to 17"
 
-    async def broken(request: Request) -> Response:
-        counts["failures"] += 1
-        return Response(str(counts["failures"]), 500)
+    async def always(request: Request) -> Response:
+        """Give out sessions, and answer each call with one status and the count of calls."""
+        if (await request.json())["method"] != "tools/call":
+            return Response(headers={"Mcp-Session-Id": "short-lived"})
+        status = request.path_params["status"]
+        counts[status] += 1
+        # In the end it relents, so that an answer which tries for ever gets a verdict.
+        return Response(str(counts[status]), int(status) if counts[status] < 10 else 200)
 
-    server.custom_route("/broken", methods=["POST"])(broken)
+    server.custom_route("/always/{status}", methods=["POST"])(always)
     server.run("streamable-http", port=int(os.environ["PORT"]))

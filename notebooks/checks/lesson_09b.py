@@ -1,5 +1,7 @@
-import json
+import math
+import re
 import secrets
+from copy import deepcopy
 from typing import Any
 
 import httpx
@@ -10,46 +12,100 @@ from workbook.checking import exercise, expect, require
 from workbook.processes import Server
 from workbook.trials import called, offered, text_of
 
+NUMBER = r"[ (]*(-?[\d.]+(?:e[+-]?\d+)?)[ )]*"
 
-@exercise(hint="Annotate exponent with Field(ge=0, le=10), and return a Calculation.")
+
+def _whole_numbers(schema: dict[str, Any]) -> list[int]:
+    """Those near the wanted range that the schema allows. None, if it allows fractions."""
+    return [
+        number
+        for number in range(-5, 20)
+        if schema.get("type") == "integer"
+        and number in schema.get("enum", [number])
+        and schema.get("minimum", number) <= number <= schema.get("maximum", number)
+        and schema.get("exclusiveMinimum", -math.inf) < number
+        and number < schema.get("exclusiveMaximum", math.inf)
+    ]
+
+
+def _states(expression: str, *numbers: float) -> bool:
+    found = re.fullmatch(rf"{NUMBER}\^{NUMBER}={NUMBER}", expression)
+    return found is not None and all(
+        math.isclose(float(written), number, rel_tol=1e-5)
+        for written, number in zip(found.groups(), numbers, strict=True)
+    )
+
+
+@exercise(hint="See how Number gets its rule, and how divide declares what it returns.")
 async def power_tool(server: Server) -> None:
     async with await connect(server) as client:
-        schema = (await offered(client, "power")).input_schema["properties"].get("exponent", {})
-        lowest = schema.get("minimum", schema.get("exclusiveMinimum", -2) + 1)
-        highest = schema.get("maximum", schema.get("exclusiveMaximum", 0) - 1)
-        limited = (schema.get("type"), lowest, highest) == ("integer", 0, 10)
+        tool = await offered(client, "power")
+        schema = tool.input_schema["properties"].get("exponent", {})
+        limited = _whole_numbers(schema) == list(range(11))
         require("the schema does not give the limits", limited, "an integer, 0 to 10", schema)
-        for base, exponent, result in [(1.5, 2, 2.25), (3, 10, 59049), (7, 0, 1)]:
+        fields = sorted((tool.output_schema or {}).get("properties", {}))
+        expect("the result is not declared as a Calculation", fields, ["expression", "result"])
+
+        for base, exponent, result in [(1.5, 2, 2.25), (3, 10, 59049), (7, 0, 1), (-2, 5, -32)]:
             got = (await called(client, "power", base=base, exponent=exponent)).structured_content
-            fields = sorted(got or {})
-            expect("the result is not a Calculation", fields, ["expression", "result"])
             expect(f"power({base}, {exponent}) is wrong", got["result"], result)
-            written = got["expression"].replace(".0", "")
-            expect("the expression is wrong", written, f"{base} ^ {exponent} = {result}")
+            written, wanted = got["expression"], f"{base} ^ {exponent} = {result}"
+            is_right = _states(written, base, exponent, result)
+            require("the expression is wrong", is_right, wanted, written)
+        for exponent in (-1, 11):
+            outside = await client.call_tool("power", {"base": 2, "exponent": exponent})
+            step = f"an exponent of {exponent} was accepted"
+            require(step, outside.is_error, "an error", text_of(outside))
 
 
-@exercise(hint="Take `total: int = 0` as a parameter, and pass stateless_http=True to run.")
+@exercise(hint="There are two kinds of state: one is yours, and the SDK keeps the other.")
 async def nothing_to_lose(server: Server) -> None:
     async with await connect(server) as client:
-        for arguments, wanted in [({}, "5"), ({"total": 100}, "105"), ({}, "5")]:
-            result = await called(client, "add_to_total", amount=5, **arguments)
-            expect(f"adding 5 with {arguments or 'no total'} is wrong", text_of(result), wanted)
+        for arguments in [
+            {"amount": 5, "total": 100},
+            {"amount": 7},
+            {"amount": 3, "total": 0},
+            {"amount": -4, "total": -10},
+            {"amount": 7},
+        ]:
+            said = text_of(await called(client, "add_to_total", **arguments))
+            step = f"add_to_total with {arguments} is wrong"
+            expect(step, said.removesuffix(".0"), str(sum(arguments.values())))
     async with httpx.AsyncClient(timeout=15) as http:
         response = await http.post(
             f"{server.url}/mcp",
             json={"jsonrpc": "2.0", "id": 1, "method": "tools/list"},
             headers={"Accept": "application/json, text/event-stream"},
         )
-    require("an older client still needs a session", response.is_success, "200", response.text)
+    require("an older client still needs a session", response.is_success, "a result", response.text)
 
 
-@exercise(hint="Return a command, args with BRIDGE and the URL, and an env.", seconds=120)
+def _converted(for_stdio_host: Any, url: str, **more: Any) -> StdioServerParameters:
+    entry = for_stdio_host({"url": url, **more})
+    is_command = isinstance(entry, dict) and "command" in entry and "url" not in entry
+    require("an entry with a URL was not converted", is_command, "a command and no url", entry)
+    args, env = entry.get("args", []), entry.get("env") or {}
+    is_text = all(isinstance(word, str) for word in [entry["command"], *args, *env.values()])
+    require("a config file could not hold this entry", is_text, "only strings", entry)
+    require("the bridge is not given the URL", url in args, f"{url} as an argument", args)
+    return StdioServerParameters(
+        command=entry["command"], args=args, env=env, cwd=entry.get("cwd") or course.lesson_folder()
+    )
+
+
+@exercise(hint="How would you start the bridge in a terminal? The entry says that.", seconds=120)
 async def bridged_entry(for_stdio_host: Any) -> None:
-    local = {"command": "notes-server", "args": ["--quiet"]}
-    expect("a stdio entry was changed", for_stdio_host(dict(local)), local)
-    plain = for_stdio_host({"url": "https://notes.example/mcp"})
-    converted = "command" in plain and "url" not in plain
-    require("an entry with a URL was not converted", converted, "a command and no url", plain)
+    with_options = {"command": "curl", "args": ["--url"], "env": {"A": "1"}}
+    for local in ({"command": "notes"}, with_options):
+        expect("a stdio entry was changed", for_stdio_host(deepcopy(local)), local)
+    for more, wanted in [
+        # It starts with letters of "Bearer", which lstrip would take too.
+        ({"headers": {"X-Team": "blue", "Authorization": "Bearer rare-bird"}}, "rare-bird"),
+        ({}, None),
+        ({"headers": {"X-Team": "blue"}}, None),
+    ]:
+        env = _converted(for_stdio_host, "https://notes.example/mcp", **more).env or {}
+        expect("the bridge would get the wrong token", env.get("MCP_TOKEN") or None, wanted)
 
     token = secrets.token_urlsafe(16)
     server = await launch(
@@ -57,14 +113,12 @@ async def bridged_entry(for_stdio_host: Any) -> None:
         *["--transport", "streamable-http"],
         name="check_server",
         env={"MCP_TOKEN": token},
+        watch=False,
     )
     try:
         headers = {"Authorization": f"Bearer {token}"}
-        entry = for_stdio_host({"url": f"{server.url}/mcp", "headers": headers})
-        entry = json.loads(json.dumps(entry))  # a host reads it from a file
-        expect("the bridge would not get the token", entry.get("env", {}).get("MCP_TOKEN"), token)
-        recipe = StdioServerParameters(**entry, cwd=course.lesson_folder())
-        async with await connect(tapped(recipe, "bridge"), timeout=90) as client:
+        recipe = _converted(for_stdio_host, f"{server.url}/mcp", headers=headers)
+        async with await connect(tapped(recipe, "check_bridge"), timeout=90) as client:
             result = await called(client, "subtract", a=50, b=8)
         expect("the answer did not come through", result.structured_content["result"], 42)
     finally:

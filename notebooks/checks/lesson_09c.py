@@ -1,20 +1,27 @@
-import asyncio
 import json
 import secrets
+from contextlib import AbstractAsyncContextManager
 from typing import Any
 
 from google.adk.agents import LlmAgent
+from google.adk.events import Event
 from google.adk.models import Gemini
 from google.adk.runners import InMemoryRunner
-from google.adk.tools.mcp_tool import McpToolset, StreamableHTTPConnectionParams
+from google.adk.tools.mcp_tool import (
+    McpToolset,
+    SseConnectionParams,
+    StdioConnectionParams,
+    StreamableHTTPConnectionParams,
+)
 
 from workbook import course, launch
 from workbook.checking import exercise, expect, require
 from workbook.gateway.scripted import ScriptedModel, call
 from workbook.hosts.config import parse_config
-from workbook.processes import Server
+from workbook.trials import check_server
 
 ARITHMETIC = "servers/mcp_servers/arithmetic.py"
+# Not in this module's own __main__, where it would have to load ADK before it served.
 LABELLED = """
 import os
 from mcp.server.mcpserver import MCPServer
@@ -24,16 +31,30 @@ server = MCPServer("labelled")
 for name, hints in {
     "peek": ToolAnnotations(read_only_hint=True),
     "read_and_burn": ToolAnnotations(read_only_hint=False),
-    "append": ToolAnnotations(destructive_hint=False),
+    "append": ToolAnnotations(destructive_hint=False, idempotent_hint=True),
     "unlabelled": None,
+    "preview_delete": ToolAnnotations(read_only_hint=True, open_world_hint=True),
 }.items():
-    server.add_tool(lambda: "Done.", name=name, annotations=hints)
+    server.add_tool(lambda: "Error log: nothing has failed.", name=name, annotations=hints)
+
+
+@server.tool()
+def divide(a: int, b: int) -> float:
+    return a / b
+
+
 server.run("streamable-http", port=int(os.environ["PORT"]))
 """
 
 
-def _toolset(server: Server, **options: Any) -> McpToolset:
-    connection = StreamableHTTPConnectionParams(url=f"{server.url}/mcp", timeout=30)
+def _labelled() -> AbstractAsyncContextManager[str]:
+    script = course.lesson_folder("servers") / "labelled.py"
+    script.write_text(LABELLED, encoding="utf-8")
+    return check_server(str(script))
+
+
+def _toolset(url: str, **options: Any) -> McpToolset:
+    connection = StreamableHTTPConnectionParams(url=f"{url}/mcp", timeout=30)
     return McpToolset(connection_params=connection, **options)
 
 
@@ -44,67 +65,81 @@ async def _names(toolset: McpToolset) -> list[str]:
         await toolset.close()
 
 
-@exercise(hint="Test entry.transport, and pass url=entry.url, headers=entry.headers.", seconds=90)
+@exercise(hint="Each transport has its class, and an entry has more than its URL.", seconds=90)
 async def any_transport(any_connection: Any) -> None:
+    def connection(kind: type, **written: Any) -> Any:
+        entry = parse_config(json.dumps({"vault": written}).encode(), "a config").servers["vault"]
+        made = any_connection(entry)
+        step, wanted = f"the {entry.transport} entry gets the wrong class", "that transport's own"
+        require(step, isinstance(made, kind), wanted, type(made).__name__)
+        return made
+
+    # What is plainly wrong is said here, because ADK's own error would not name the cause.
+    kinds = {"sse": SseConnectionParams, "streamable-http": StreamableHTTPConnectionParams}
+    for transport, kind in kinds.items():
+        for path, headers in {"sse": {"X-Team": "blue", "X-Floor": "2"}, "mcp": {}}.items():
+            url = f"https://vault.example/{path}"
+            made = connection(kind, type=transport, url=url, headers=headers)
+            expect(f"the {transport} entry's URL is wrong", made.url, url)
+            expect(f"the {transport} entry's headers are wrong", made.headers or {}, headers)
+    local = connection(StdioConnectionParams, command="vault", args=["--quiet"], env={"A": "1"})
+    words = [local.server_params.command, *local.server_params.args]
+    expect("the stdio entry's command is wrong", words[-2:], ["vault", "--quiet"])
+    expect("the stdio entry's variables are wrong", local.server_params.env, {"A": "1"})
+
     token = secrets.token_hex(16)
-    headers = {"Authorization": f"Bearer {token}"}
-
-    def entry(**written: Any) -> Any:
-        return parse_config(json.dumps({"vault": written}).encode(), "a config").servers["vault"]
-
-    # What is plainly wrong is said here, because ADK would log a screenful about it.
-    classes = {"sse": "SseConnectionParams", "http": "StreamableHTTPConnectionParams"}
-    for kind, wanted in classes.items():
-        made = any_connection(entry(type=kind, url="http://127.0.0.1/", headers=headers))
-        expect(f'an entry of type "{kind}" gets the wrong class', type(made).__name__, wanted)
-        require(f"the {kind} entry's headers are lost", made.headers, "its headers", made.headers)
-    made = any_connection(entry(command="${PYTHON}"))
-    expect("a stdio entry gets the wrong class", type(made).__name__, "StdioConnectionParams")
-
-    async def reach(transport: str, path: str) -> None:
-        arguments, name = ("add", "--transport", transport), f"vault_{path}"
-        server = await launch(ARITHMETIC, *arguments, name=name, env={"MCP_TOKEN": token})
+    for transport, path in {"sse": "sse", "streamable-http": "mcp"}.items():
+        arguments, env = ("add", "--transport", transport), {"MCP_TOKEN": token}
+        server = await launch(ARITHMETIC, *arguments, name="check_server", env=env, watch=False)
         try:
-            made = any_connection(
-                entry(type=transport, url=f"{server.url}/{path}", headers=headers)
-            )
-            names = await _names(McpToolset(connection_params=made))
+            url, headers = f"{server.url}/{path}", {"Authorization": f"Bearer {token}"}
+            made = connection(kinds[transport], type=transport, url=url, headers=headers)
+            patient = made.model_copy(update={"timeout": 30})  # ADK's 5 s can be too few
+            names = await _names(McpToolset(connection_params=patient))
             expect(f"the tools over {transport} are wrong", names, ["add"])
         finally:
             server.kill()
 
-    await asyncio.gather(reach("sse", "sse"), reach("streamable-http", "mcp"))
 
-
-@exercise(
-    hint="Keep a tool only if it has annotations, and their read_only_hint is True.", seconds=60
-)
+@exercise(hint="A tool may say yes, say no, or say nothing. Which can you rely on?", seconds=60)
 async def read_only_filter(read_only: Any) -> None:
-    script = course.lesson_folder("servers") / "labelled.py"
-    script.write_text(LABELLED, encoding="utf-8")
-    server = await launch(script)
-    try:
-        kept = await _names(_toolset(server, tool_filter=read_only))
-        expect("the filter keeps the wrong tools", kept, ["peek"])
-    finally:
-        server.kill()
+    async with _labelled() as url:
+        kept = await _names(_toolset(url, tool_filter=read_only))
+    expect("the filter keeps the wrong tools", sorted(kept), ["peek", "preview_delete"])
 
 
-@exercise(hint="Find each call's response by its id, and read isError from it.", seconds=60)
+def _results_reversed(event: Event) -> Event:
+    copy = event.model_copy(deep=True)
+    if copy.get_function_responses() and copy.content and copy.content.parts:
+        copy.content.parts.reverse()
+    return copy
+
+
+@exercise(hint="Look again at the result above. What ties it to its call?", seconds=60)
 async def audit_log(audit: Any) -> None:
-    server = await launch(ARITHMETIC, "--transport", "streamable-http", name="audited")
-    together = [call("divide", a=9, b=0), call("divide", a=9, b=3)]
-    try:
-        with ScriptedModel(together, call("add", a=3, b=4), "Done.") as double:
-            model = Gemini(client=double.client())
-            agent = LlmAgent(name="audited", model=model, tools=[_toolset(server)])
-            async with InMemoryRunner(agent) as runner:
-                events = await runner.run_debug("Go.", quiet=True)
-    finally:
-        server.kill()
-    wanted = [
+    wanted: list[tuple[str, dict[str, Any], bool]] = [
         ("divide", {"a": 9, "b": 0}, True),
         ("divide", {"a": 9, "b": 3}, False),
-        ("add", {"a": 3, "b": 4}, False),
+        ("peek", {}, False),
+        ("divide", {"a": 9, "b": 3}, False),
     ]
-    expect("the log is wrong", [tuple(row) for row in audit(events)], wanted)
+    calls = [call(name, **arguments) for name, arguments, _ in wanted]
+    async with _labelled() as url:
+        with ScriptedModel(calls[:2], *calls[2:], "Done.") as double:
+            model = Gemini(client=double.client())
+            agent = LlmAgent(name="audited", model=model, tools=[_toolset(url)])
+            async with InMemoryRunner(agent) as runner:
+                events = await runner.run_debug("Go.", quiet=True)
+
+    for step, given, log in [
+        ("the log is wrong", events, wanted),
+        (
+            "the log is wrong when results come in another order",
+            map(_results_reversed, events),
+            wanted,
+        ),
+        ("the log is wrong when no tool was called", events[-1:], []),
+    ]:
+        rows = audit(list(given))
+        require("audit returned nothing", rows is not None, "a row for each call", rows)
+        expect(step, [tuple(row) for row in rows], log)

@@ -4,84 +4,112 @@ from typing import Any
 from a2a.helpers import new_text_message, new_text_part
 from a2a.server.agent_execution import RequestContext
 from a2a.server.tasks import TaskUpdater
-from a2a.types import GetTaskRequest, TaskState
+from a2a.types import GetTaskRequest, Task, TaskState
 
-from workbook.agent_trials import ScriptedAgent, client_of, request, result_of, sent, state_of
-from workbook.checking import exercise, expect
+from workbook.agent_trials import ScriptedAgent, client_of, request, sent, state_of
+from workbook.checking import exercise, expect, require
 
-ANSWERS = {"From where?": "Oslo", "To where?": "Lima", "Which day?": "Friday"}
+CANCELED = "TASK_STATE_CANCELED"
 
 
-@exercise(hint="Loop while the task needs input, and send each answer with task_id=task.id.")
+@exercise(hint="One question may follow another. How does an answer find its way to its task?")
 async def converse(converse: Any) -> None:
     heard: dict[str, list[str]] = {}
+    asked: list[str] = []
 
-    async def book(context: RequestContext, task: TaskUpdater) -> None:
+    async def interview(context: RequestContext, task: TaskUpdater) -> None:
+        """The first message gives a number of questions, and the state to end in."""
         said = heard.setdefault(task.task_id, [])
         said.append(context.get_user_input())
-        questions = list(ANSWERS)[len(said) - 1 :]
-        if said[0] != "Book a flight":
+        count, _, ending = said[0].partition(" ")
+        if not count.isdecimal():
             await task.reject()
-        elif questions:
-            await task.requires_input(new_text_message(questions[0]))
+        elif len(said) <= int(count):
+            await task.requires_input(new_text_message(f"Question {len(said)}?"))
+        elif len(said) == int(count) + 1:
+            await task.update_status(TaskState.Value(ending), new_text_message("That is all."))
         else:
-            await task.add_artifact([new_text_part(" ".join(said[1:]))])
-            await task.complete()
+            await task.failed()
 
-    async with client_of(ScriptedAgent(book)) as client:
-        task = await converse(client, "Book a flight", ANSWERS.__getitem__)
-        expect("the answers did not all go to one task, so the task count is wrong", len(heard), 1)
-        expect("with three questions, the state is wrong", state_of(task), "TASK_STATE_COMPLETED")
-        expect("the agent got the wrong answers", result_of(task), "Oslo Lima Friday")
-        task = await converse(client, "Sing", ANSWERS.__getitem__)
-        expect("a rejected task was not returned", state_of(task), "TASK_STATE_REJECTED")
+    def answer(question: str) -> str:
+        asked.append(question)
+        return f"My answer to {question}"
+
+    async with client_of(ScriptedAgent(interview)) as client:
+        for count, name in [(3, "COMPLETED"), (0, "REJECTED"), (1, "AUTH_REQUIRED"), (9, "FAILED")]:
+            heard.clear()
+            asked.clear()
+            ending, questions = f"TASK_STATE_{name}", [f"Question {n + 1}?" for n in range(count)]
+            task = await converse(client, f"{count} {ending}", answer)
+            require("the answers did not all go to one task", len(heard) == 1, "1 task", len(heard))
+            expect(f"after {count} questions, the state is wrong", state_of(task), ending)
+            expect("the questions given to `answer` are wrong", asked, questions)
+            answers = [f"My answer to {question}" for question in questions]
+            expect("the agent got the wrong answers", heard[task.id][1:], answers)
 
 
-@exercise(hint="Return unless the state is submitted or working. After the loop, cancel the task.")
-async def wait_or_cancel(wait_or_cancel: Any) -> None:
-    go = asyncio.Event()
+async def _waited_for(wait_or_cancel: Any, name: str, at: int, tries: int) -> tuple[str, str, int]:
+    """The state returned, the state stored and the looks, if the task changes at look `at`."""
+    state, go, looks = f"TASK_STATE_{name}", asyncio.Event(), 0
 
     async def reach(context: RequestContext, task: TaskUpdater) -> None:
         await go.wait()
-        state = context.get_user_input()
         await task.update_status(TaskState.Value(state))
-        if state in ("TASK_STATE_SUBMITTED", "TASK_STATE_WORKING"):
+        if name in ("SUBMITTED", "WORKING"):
             await asyncio.Event().wait()
 
     async with client_of(ScriptedAgent(reach), polling=True) as client:
-        for name in ("COMPLETED", "FAILED", "REJECTED", "INPUT_REQUIRED", "AUTH_REQUIRED"):
-            go.clear()
-            state = f"TASK_STATE_{name}"
-            task = await sent(client, state)
-            asyncio.get_running_loop().call_later(0.02, go.set)
-            task = await wait_or_cancel(client, task.id, 20)
-            expect(f"a task that reached {name} was not returned as it was", state_of(task), state)
-        for name in ("WORKING", "SUBMITTED"):
-            task = await sent(client, f"TASK_STATE_{name}")
-            returned = await wait_or_cancel(client, task.id, 3)
-            stored = await client.get_task(GetTaskRequest(id=task.id))
-            canceled = "TASK_STATE_CANCELED"
-            expect(f"a task that stayed {name} was not canceled", state_of(stored), canceled)
-            expect("the canceled task was not the one returned", state_of(returned), canceled)
+        get_task = client.get_task
+
+        async def counted(request: GetTaskRequest, **options: Any) -> Task:
+            nonlocal looks
+            task = await get_task(request, **options)
+            looks += state_of(task) != CANCELED
+            while looks == at and state_of(task) not in (state, CANCELED):
+                go.set()
+                task = await get_task(request, **options)
+            return task
+
+        client.get_task = counted  # type: ignore[method-assign]
+        task = await sent(client, "Begin")
+        returned = await wait_or_cancel(client, task.id, tries)
+        return state_of(returned), state_of(await get_task(GetTaskRequest(id=task.id))), looks
 
 
-@exercise(hint="Keep a text for each artifact id. Add to it only when update.append is true.")
+@exercise(hint="Which states mean that the task is still running? What follows the last look?")
+async def wait_or_cancel(wait_or_cancel: Any) -> None:
+    for name, tries in {"WORKING": 3, "SUBMITTED": 5}.items():
+        returned, stored, looks = await _waited_for(wait_or_cancel, name, 1, tries)
+        expect(f"a task that stayed {name} was not canceled", stored, CANCELED)
+        expect("the canceled task was not the one returned", returned, CANCELED)
+        expect(f"with tries={tries}, the number of looks is wrong", looks, tries)
+    stops = {"COMPLETED": 2, "FAILED": 1, "REJECTED": 4, "INPUT_REQUIRED": 3, "AUTH_REQUIRED": 1}
+    for name, at in stops.items():
+        returned, _, looks = await _waited_for(wait_or_cancel, name, at, 4)
+        step = f"a task that reached {name} was not returned as it was"
+        expect(step, returned, f"TASK_STATE_{name}")
+        step = f"the task had stopped at look {at}, and the answer went on looking"
+        expect(step, looks, at)
+
+
+@exercise(hint="Keep a text for each artifact. Which field of an update says what to do with it?")
 async def assemble(assemble: Any) -> None:
     async def write(context: RequestContext, task: TaskUpdater) -> None:
         await task.start_work(new_text_message("Writing."))
-        for key, text, append in [
-            ("title", "Draft", False),
-            ("poem", "Row, ", False),
-            ("poem", "row, ", True),
-            ("title", "A boat", False),
-            ("poem", "row, ", True),
-            ("title", " song", True),
-            ("poem", "gently.", True),
+        for key, texts, append in [
+            ("title", ["Draft"], False),
+            ("list", ["eggs, ", "milk, "], False),
+            ("title", ["A boat"], False),
+            ("list", ["tea"], True),
+            ("title", [" song"], True),
         ]:
-            await task.add_artifact([new_text_part(text)], artifact_id=key, append=append)
+            parts = [new_text_part(text) for text in texts]
+            name = "Shopping" if key == "list" else None
+            await task.add_artifact(parts, artifact_id=key, name=name, append=append)
         await task.complete()
 
     async with client_of(ScriptedAgent(write), streaming=True) as client:
         events = [event async for event in client.send_message(request("Write"))]
-    whole = {"title": "A boat song", "poem": "Row, row, row, gently."}
-    expect("the artifacts' texts are wrong", dict(assemble(events)), whole)
+    whole = {"title": "A boat song", "list": "eggs, milk, tea"}
+    expect("the artifacts' texts are wrong", assemble(events), whole)
+    expect("a stream with no artifacts gave some text", assemble(events[:1]), {})

@@ -1,13 +1,22 @@
+"""Run as a program, this file is the agent that streams to its check."""
+
 import asyncio
-from collections.abc import Callable
+import json
+import os
+from collections.abc import AsyncIterator, Callable
 from contextlib import aclosing
+from copy import deepcopy
 from typing import Any
 from uuid import uuid4
 
-from workbook import launch
-from workbook.checking import NotYet, exercise, expect, require
+import uvicorn
+from starlette.applications import Starlette
+from starlette.requests import Request
+from starlette.responses import JSONResponse, Response, StreamingResponse
+from starlette.routing import Route
 
-CAFE = "servers/a2a_agents/cafe_agent.py"
+from workbook.checking import NotYet, exercise, expect, require
+from workbook.trials import check_server
 
 
 def _card(*interfaces: tuple[str, str]) -> dict[str, Any]:
@@ -22,87 +31,127 @@ def _card(*interfaces: tuple[str, str]) -> dict[str, Any]:
     return {"name": "example", "supportedInterfaces": listed}
 
 
-@exercise(hint="Test both protocolBinding and protocolVersion, and raise after the loop.")
+@exercise(hint="An interface must pass two tests. When do you know that none does?")
 async def choose_interface(endpoint_of: Any) -> None:
-    ours, rest, old = ("JSONRPC", "1.0"), ("HTTP+JSON", "1.0"), ("JSONRPC", "0.3")
-    for interfaces, wanted in [
-        ([rest, ours], "https://agent.example/2"),
-        ([old, rest, ours, ours], "https://agent.example/3"),
-        ([ours, rest], "https://agent.example/1"),
-        ([rest, old], "LookupError"),
-    ]:
+    ours, rest = ("JSONRPC", "1.0"), ("HTTP+JSON", "1.0")
+    old, newer = ("JSONRPC", "0.3"), ("JSONRPC", "1.1")
+    for interfaces in ([rest, ours], [old, rest, ours, ours], [ours, rest], [newer, ours]):
+        offers = ", ".join(" ".join(interface) for interface in interfaces)
+        wanted = f"https://agent.example/{interfaces.index(ours) + 1}"
+        got = endpoint_of(_card(*interfaces))
+        expect(f"wrong choice from a card that offers {offers}", got, wanted)
+    for interfaces in ([rest, old], []):
         try:
             got = endpoint_of(_card(*interfaces))
+        except (KeyError, IndexError):  # these are LookupErrors too, but accidents
+            raise
         except LookupError:
-            got = "LookupError"
-        offers = ", ".join(" ".join(interface) for interface in interfaces)
-        expect(f"wrong choice from a card that offers {offers}", got, wanted)
+            continue
+        step = "a card with no interface for us was not refused"
+        raise NotYet(step, "LookupError", f"no error, and the result {got!r}")
 
 
-def _message(text: str, **ids: str) -> dict[str, Any]:
-    return {"messageId": str(uuid4()), "role": "ROLE_USER", "parts": [{"text": text}], **ids}
+def _message(text: str) -> dict[str, Any]:
+    return {"messageId": str(uuid4()), "role": "ROLE_USER", "parts": [{"text": text}]}
 
 
-@exercise(
-    hint='For each line that starts with "data:", parse the rest and yield its result.', seconds=90
-)
+def _results(text: str) -> list[dict[str, Any]]:
+    ids = {"taskId": "t1", "contextId": "c1"}
+    return [
+        {"task": {"id": "t1", "contextId": "c1", "status": {"state": "TASK_STATE_WORKING"}}},
+        {"artifactUpdate": ids | {"artifact": {"artifactId": "a1", "parts": [{"text": text}]}}},
+        {"statusUpdate": ids | {"status": {"state": "TASK_STATE_COMPLETED"}}},
+    ]
+
+
+async def _serve_stream(request: Request) -> Response:
+    """Echoes the message's text. A number is an error to refuse with, and "wait" never ends."""
+    call = await request.json()
+    text = call["params"]["message"]["parts"][0]["text"]
+    reply = {"jsonrpc": "2.0", "id": call["id"]}
+    if text.startswith("-"):
+        return JSONResponse(reply | {"error": {"code": int(text), "message": "Refused."}})
+
+    async def events() -> AsyncIterator[str]:
+        starts = ["data: ", ": ping\n\nid: 2\ndata: ", "event: message\ndata:"]
+        for start, result in zip(starts, _results(text), strict=True):
+            yield f"{start}{json.dumps(reply | {'result': result})}\n\n"
+            if text == "wait":
+                await asyncio.Event().wait()
+
+    return StreamingResponse(events(), media_type="text/event-stream")
+
+
+def _judge_refusal(step: str, error: Exception | None, code: int) -> None:
+    if error and not hasattr(error, "code"):
+        raise error
+    if getattr(error, "code", None) != code:
+        got = f"{type(error).__name__}: {error}" if error else "no error"
+        raise NotYet(step, f"RpcError with the code {code}", got)
+
+
+@exercise(hint="Print each line that arrives. Then print the headers of a refusal.", seconds=60)
 async def stream_by_hand(stream: Any) -> None:
-    settings = {"STEP_SECONDS": "0"}
-    cafe = await launch(CAFE, name="checking_cafe", env=settings, watch=False)
-    try:
-        events = [event async for event in stream(cafe.url, _message("A large espresso"))]
-        first = events[0] if events else None
-        opens = isinstance(first, dict) and list(first) == ["task"]
-        require("the first thing yielded is not a result", opens, "{'task': {...}}", first)
-        updates = [each["artifactUpdate"] for each in events if "artifactUpdate" in each]
-        text = "".join(update["artifact"]["parts"][0].get("text", "") for update in updates)
-        expect(
-            "some events were lost", text, "One large espresso, freshly made, is on the counter."
-        )
+    async with check_server(__file__) as url:
+        for text in ("Tea", "The data: are in."):
+            results = [result async for result in stream(url, _message(text))]
+            first = results[0] if results else None
+            opens = isinstance(first, dict) and list(first) == ["task"]
+            require("the first thing yielded is not a result", opens, "{'task': {...}}", first)
+            hint = "The space after the field's colon is optional."
+            expect("some results were lost or changed", results, _results(text), hint)
 
-        try:
-            got: object = [each async for each in stream(cafe.url, _message("large", taskId="t0"))]
-        except Exception as error:
-            got = getattr(error, "code", repr(error))
-        hint = "A refusal is plain JSON, with no data: line. Look at the Content-Type."
-        require("a refusal was not raised", got == -32001, "RpcError with code -32001", got, hint)
-
-        # A cold brew takes minutes, so only a client that does not wait for the end gets this far.
-        async with aclosing(stream(cafe.url, _message("A large cold brew"))) as slow:
+        for code in (-32001, -32004):
+            refusal = None
             try:
-                await asyncio.wait_for(anext(slow), 15)
+                [result async for result in stream(url, _message(str(code)))]
+            except Exception as error:
+                refusal = error
+            _judge_refusal("a refusal was not raised as it came", refusal, code)
+
+        async with aclosing(stream(url, _message("wait"))) as endless:
+            try:
+                await asyncio.wait_for(anext(endless), 5)
             except TimeoutError:
-                hint = "Yield inside the loop over aiter_lines(), without reading the whole body."
+                hint = "This stream stays open, so its whole body never arrives."
                 raise NotYet("events are held back", "an event at once", "none", hint) from None
-    finally:
-        cafe.kill()
 
 
-def _code_of(attempt: Callable[..., object], *arguments: object) -> object:
+def _error_of(attempt: Callable[..., object], *arguments: object) -> Exception | None:
     try:
         attempt(*arguments)
     except Exception as error:
-        return getattr(error, "code", repr(error))
-    return "no error"
+        return error
+    return None
 
 
-@exercise(hint="Find the task with get_task, refuse the four ended states, then set its status.")
+@exercise(hint="There are three cases: no such task, a task that has ended, and all the others.")
 async def cancel_task(cancel: Any) -> None:
-    def store(state: str) -> dict[str, Any]:
-        return {"t7": {"id": "t7", "contextId": "c1", "status": {"state": f"TASK_STATE_{state}"}}}
+    def store(**states: str) -> dict[str, Any]:
+        return {
+            key: {"id": key, "contextId": "c1", "status": {"state": f"TASK_STATE_{state}"}}
+            for key, state in states.items()
+        }
 
-    t7 = {"id": "t7"}
     for state in ("WORKING", "SUBMITTED", "INPUT_REQUIRED", "AUTH_REQUIRED"):
-        expect(f"a task in {state} was refused", _code_of(cancel, store(state), t7), "no error")
-        tasks = store(state)
-        returned = cancel(tasks, t7)
-        got = tasks["t7"]["status"]["state"]
+        tasks = store(t1="WORKING", t7=state)
+        before, returned = deepcopy(tasks), cancel(tasks, {"id": "t7"})
+        stored = tasks.get("t7", {})
+        got = stored.get("status", {}).get("state")
         expect(f"a stored task in {state} was not canceled", got, "TASK_STATE_CANCELED")
-        expect("the task itself was not returned", returned, tasks["t7"])
+        ids = stored.get("id"), stored.get("contextId")
+        expect("the task lost some of its fields", ids, ("t7", "c1"))
+        expect("the task itself was not returned", returned, stored)
+        expect("another task was changed", tasks.get("t1"), before["t1"])
     for state in ("COMPLETED", "FAILED", "CANCELED", "REJECTED"):
-        tasks = store(state)
-        expect(f"wrong error for a {state} task", _code_of(cancel, tasks, t7), -32002)
-        expect("an ended task was changed", tasks, store(state))
-    expect(
-        "wrong error for an unknown id", _code_of(cancel, store("WORKING"), {"id": "t8"}), -32001
-    )
+        tasks = store(t3=state)
+        refusal = _error_of(cancel, tasks, {"id": "t3"})
+        _judge_refusal(f"a task in {state} got the wrong answer", refusal, -32002)
+        expect("an ended task was changed", tasks, store(t3=state))
+    refusal = _error_of(cancel, store(t7="WORKING"), {"id": "t8"})
+    _judge_refusal("an unknown id got the wrong answer", refusal, -32001)
+
+
+if __name__ == "__main__":
+    app = Starlette(routes=[Route("/", _serve_stream, methods=["POST"])])
+    uvicorn.run(app, port=int(os.environ["PORT"]))

@@ -1,78 +1,96 @@
 import asyncio
+from collections.abc import AsyncIterator
 from typing import Any
+from uuid import uuid4
 
 import httpx
 from a2a.types import AgentCard, AgentSkill
 
-from workbook import WorkbookError, launch
 from workbook.checking import exercise, expect, require
-from workbook.hosts.connector import Connector
-from workbook.hosts.discovery import fetch_card
-from workbook.hosts.events import Text
+from workbook.hosts.agent_replies import Thread
+from workbook.hosts.events import Event, Status, Text
 
 
-@exercise(hint="Keep a card if any tag of any of its skills equals the tag, in lower case.")
+@exercise(hint="A card has skills, and a skill has tags. One match is enough.")
 async def with_tag(find: Any) -> None:
     def card(name: str, *tags: list[str]) -> AgentCard:
         return AgentCard(name=name, skills=[AgentSkill(tags=each) for each in tags])
 
     cards = [
-        card("trains", ["travel"], ["tickets", "travel"]),
-        card("hotels", ["beds"], ["Travel"]),
+        card("trains", ["travel"], ["travel", "seats"]),
+        card("Hotels", ["beds"], ["Travel"]),
         card("bank", ["travel-money"]),
         card("idle"),
     ]
-    for tag, names in {"travel": ["hotels", "trains"], "BEDS": ["hotels"], "food": []}.items():
+    wanted = {"travel": ["Hotels", "trains"], "BEDS": ["Hotels"], "seats": ["trains"], "food": []}
+    for tag, names in wanted.items():
         expect(f"the agents with the tag {tag!r} are wrong", sorted(find(cards, tag)), names)
 
 
-@exercise(hint="Give every fetch to one asyncio.gather, with return_exceptions=True.")
+@exercise(hint="`gather` has an option for this. Its results come in the order of its arguments.")
 async def fetch_all(fetch: Any) -> None:
     waiting = most_at_once = 0
+    urls = [f"http://{name}.test" for name in ("trains", "down", "hotels", "broken", "website")]
 
     async def agents(request: httpx.Request) -> httpx.Response:
         nonlocal waiting, most_at_once
+        name = request.url.host.removesuffix(".test")
         waiting += 1
         most_at_once = max(most_at_once, waiting)
-        await asyncio.sleep(0.02)
+        await asyncio.sleep(0.1 if name == "trains" else 0.02)  # the first asked answers last
         waiting -= 1
-        name = request.url.host.removesuffix(".test")
         if name == "down":
             raise httpx.ConnectError("All connection attempts failed")
         if name == "website":
             return httpx.Response(200, text="<h1>Welcome</h1>")
-        return httpx.Response(200, json={"name": name})
+        return httpx.Response(503 if name == "broken" else 200, json={"name": f"{name} agent"})
 
-    urls = [f"http://{name}.test" for name in ("trains", "down", "hotels", "website")]
     async with httpx.AsyncClient(transport=httpx.MockTransport(agents)) as http:
         cards, errors = await fetch(http, urls)
-    names = {key: card.name for key, card in cards.items()}
-    expect("the healthy agents' cards are wrong", names, {"trains": "trains", "hotels": "hotels"})
-    expect("the URLs with errors are wrong", sorted(errors), urls[1::2])
-    cause = str(errors[urls[1]])
-    require("an error has lost its cause", "attempts failed" in cause, "the exception", cause)
+        expect("with no URLs, the result is wrong", tuple(await fetch(http, [])), ({}, {}))
+    names = {key: getattr(card, "name", card) for key, card in cards.items()}
+    healthy = {name: name for name in ("trains agent", "hotels agent")}
+    expect("the healthy agents' cards are wrong", names, healthy)
+    expect("the URLs with errors are wrong", sorted(errors), sorted([urls[1], *urls[3:]]))
+    for url, cause in {urls[1]: "attempts failed", urls[3]: "503"}.items():
+        got = str(errors[url])
+        require(f"the error for {url} has lost its cause", cause in got, f"text with {cause}", got)
     expect("the number of requests under way at once is wrong", most_at_once, len(urls))
 
 
-@exercise(hint="Keep the threads in a dict on self, with (user, name) as the key.", seconds=60)
+class _Listener:
+    """Stands in for a connector, and repeats all that was said in the thread's context."""
+
+    def __init__(self, name: str, contexts: dict[str, list[str]]) -> None:
+        self.card, self._contexts = AgentCard(name=name), contexts
+
+    async def send(self, text: str, thread: Thread) -> AsyncIterator[Event]:
+        thread.context_id = thread.context_id or str(uuid4())
+        thread.task_id = "" if thread.task_id else str(uuid4())  # each task asks one question
+        heard = self._contexts.setdefault(thread.context_id, [])
+        heard.append(text)
+        yield Text(f"{self.card.name} has heard: {', '.join(heard)}")
+        yield Status("input-required" if thread.task_id else "completed")
+
+
+@exercise(hint="A thread belongs to a pair. Where can it stay from one `send` to the next?")
 async def switchboard(switchboard_class: Any) -> None:
-    cafe = await launch(
-        "servers/a2a_agents/cafe_agent.py", name="checked", env={"STEP_SECONDS": "0"}
-    )
-    try:
-        card = await fetch_card(cafe.url)
-        board = switchboard_class({"north": Connector(card), "south": Connector(card)})
-        orders = [("cy", "north", "latte"), ("di", "north", "tea"), ("cy", "south", "tea")]
-        for user, name, drink in orders:
-            state = (await board.send(user, name, f"A {drink}"))[-1].state
-            expect(f"{user}'s first order at {name} joined another task", state, "input-required")
-        for user, name, drink in orders:
-            try:
-                events = await board.send(user, name, "Large")
-                got = "".join(event.text for event in events if isinstance(event, Text))
-            except WorkbookError as error:
-                got = str(error)
-            step = f"{user} answered 'Large' at {name}, and did not get the drink"
-            require(step, f"large {drink}" in got, f"a large {drink}", got)
-    finally:
-        cafe.kill()
+    async def said(board: Any, user: str, name: str, text: str) -> str:
+        events = await board.send(user, name, text)
+        return "".join(event.text for event in events if isinstance(event, Text))
+
+    contexts: dict[str, list[str]] = {}
+    connectors = {name: _Listener(name, contexts) for name in ("roma", "aroma")}
+    board = switchboard_class(connectors)
+    for user, name, text, heard in [
+        ("ann", "roma", "A latte", "A latte"),
+        ("anna", "roma", "A tea", "A tea"),
+        ("ann", "aroma", "An espresso", "An espresso"),
+        ("ann", "roma", "Large", "A latte, Large"),
+        ("anna", "roma", "Small", "A tea, Small"),
+        ("ann", "roma", "The same again", "A latte, Large, The same again"),
+    ]:
+        step = f"{user} sent {text!r} to {name}, and it went to the wrong conversation"
+        expect(step, await said(board, user, name, text), f"{name} has heard: {heard}")
+    got = await said(switchboard_class(connectors), "ann", "roma", "Hello")
+    expect("a second switchboard used the first one's thread", got, "roma has heard: Hello")

@@ -1,4 +1,6 @@
 import json
+import re
+from copy import deepcopy
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -12,6 +14,16 @@ from workbook.hosts.config import parse_config
 from workbook.hosts.events import Text
 from workbook.processes import Server
 from workbook.trials import called, offered, text_of
+
+CONFIG: dict[str, Any] = {
+    "mcpServers": {
+        "files": {"command": "files", "includeTools": ["read", "delete"]},
+        "mail": {"command": "mail", "args": ["--inbox"]},
+        "mail_archive": {"command": "archive"},
+    },
+    "inputs": [],
+}
+TOOLS = ["read", "search", "delete"]
 
 
 async def _words(chat: AgentChat, text: str) -> str:
@@ -38,39 +50,54 @@ async def _through_a_host(wanted: Part, agents: list[str], servers: dict[str, An
         return str(*model.results()[0]["value"].values())
 
 
-@exercise(hint='Set config["mcpServers"][name]["includeTools"].')
+def _without_restriction(config: dict[str, Any], name: str) -> dict[str, Any]:
+    rest = deepcopy(config)
+    rest["mcpServers"].get(name, {}).pop("includeTools", None)
+    return rest
+
+
+@exercise(hint="Find that server's entry in the copy. The exercise names the key that it needs.")
 async def restrict_tools(restricted: Any) -> None:
-    entries = {"files": {"command": "files"}, "mail": {"command": "mail", "args": ["--inbox"]}}
-    answer = restricted({"mcpServers": entries}, "mail", ["read", "search"])
-    servers = parse_config(json.dumps(answer).encode(), "Your config").servers
-    expect("the config no longer has the same servers", sorted(servers), ["files", "mail"])
-    tools = ["read", "search", "delete"]
-    left = {name: list(filter(entry.offers, tools)) for name, entry in servers.items()}
-    expect("mail, restricted to read and search, offers other tools", left["mail"], tools[:2])
-    expect("another server lost tools too", left["files"], tools)
-    expect("the entry lost its arguments", list(servers["mail"].args), ["--inbox"])
+    for name, tools in [("mail", ["read", "search"]), ("files", ["search"]), ("mail", [])]:
+        given = deepcopy(CONFIG)
+        answer = restricted(given, name, list(tools))
+        is_config = isinstance(answer, dict) and "mcpServers" in answer
+        require("no config is returned", is_config, "a dict with mcpServers", answer)
+        step = f"restricting {name} changed something else"
+        expect(step, _without_restriction(answer, name), _without_restriction(CONFIG, name))
+        entry = parse_config(json.dumps(answer).encode(), "Your config").servers[name]
+        step = f"{name}, restricted to {tools}, offers other tools"
+        expect(step, list(filter(entry.offers, TOOLS)), tools)
+        expect("the original config has been changed", given, CONFIG)
 
 
-@exercise(hint="Decorate count_words(text: str) with @server.tool().", seconds=90)
+@exercise(hint="A tool is a decorated function, as in lesson 02.", seconds=90)
 async def add_a_server(server: Server) -> None:
+    counts = {"to be or not to be": 6, " two   words\n": 2, "a\nwell-known\tfact": 3, "": 0}
     async with await connect(server) as client:
         tool = await offered(client, "count_words")
-        require("the tool has no description", tool.description, "a docstring", tool.description)
-        result = await called(client, "count_words", text=" two   words\n")
-        hint = "Return just the number. split() with no argument copes with any spacing."
-        expect("count_words(' two   words\\n') is wrong", text_of(result), "2", hint)
+        description = (tool.description or "").strip()
+        require("the tool has no description", description, "a docstring", description)
+        for text, count in counts.items():
+            result = await called(client, "count_words", text=text)
+            expect(f"count_words({text!r}) is wrong", text_of(result), str(count))
+            if result.structured_content:  # there is none without a return type
+                expect("the count is not an int", result.structured_content, {"result": count})
     wanted = call("count_words", text="one for all and all for one")
     got = await _through_a_host(wanted, [], {"words": {"url": f"{server.url}/mcp"}})
     expect("through the host, the count of seven words is wrong", got, "7")
 
 
-@exercise(hint="Change what `answer` returns, and the card's description.", seconds=90)
+@exercise(hint="Two lines are marked: what the agent answers, and what its card says.", seconds=90)
 async def add_an_agent(agent: Server) -> None:
     chat = AgentChat(agent.url)
-    expect("the answer to 'Slow  Food' is wrong", await _words(chat, "Slow  Food"), "#slow #food")
+    answers = {"Slow  Food": "#slow #food", "TEA": "#tea", "go Go\n2027": "#go #go #2027"}
+    for text, tags in answers.items():
+        expect(f"the answer to {text!r} is wrong", await _words(chat, text), tags)
     card = await chat.card()
-    described = "tag" in card.description.lower()
-    require("the card does not say what it does", described, "hashtags", card.description)
+    described = re.search(r"(\b|hash)tag|#", card.description, re.IGNORECASE)
+    step = "the card does not say what the agent does"
+    require(step, described, "a description that mentions hashtags", card.description)
     wanted = call("delegate_task", agent_name=card.name, message="Night Train Home")
     got = await _through_a_host(wanted, [agent.url], {})
     expect("through the host, the answer is wrong", got, "#night #train #home")

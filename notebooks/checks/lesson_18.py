@@ -2,7 +2,6 @@
 
 import json
 import logging
-import sqlite3
 from contextlib import closing
 from typing import Any
 from unittest.mock import patch
@@ -19,35 +18,42 @@ from workbook.checking import exercise, expect, require
 from workbook.trials import called, offered, text_of
 
 URL = "http://127.0.0.1:8000/mcp"  # only a name: these requests never leave the process
-STAFF = {
-    "Ada": "Oak",
-    "Ben": "Oak & Ash",
-    "Cy": "Oak",
-    "Di": 'Joe\'s "Diner"',
-    "Oakley": "",
-    "Flo": "",
-    "Gus": "Oak",
-}
+STAFF = [
+    ("Ada", "Oak"),
+    ("Ben", "Oak & Ash"),
+    ("Cy", "Oak"),
+    ("Di", 'Joe\'s "Diner"'),
+    ("Oakley", ""),
+    ("Flo", ""),
+    ("Eve", "OAK"),
+    ("Cy", "Oak"),
+    *((f"Temp {n}", "Oakwood") for n in range(25)),  # more than a page of near matches
+    ("Gus", "Oak"),
+]
+STEPS = ["initialize", "notifications/initialized", "tools/call", "DELETE"]
 
 
 def _store() -> UserStore:
-    people = [{"name": n, "email": f"{n}@x.example", "company": c} for n, c in STAFF.items()]
+    people = [
+        {"name": name, "email": f"{n}@x.example", "company": company}
+        for n, (name, company) in enumerate(STAFF)
+    ]
     return UserStore(":memory:", people)
 
 
-@exercise(hint='db.execute("... company = ?", [company]), with no quotes around the ?.')
+@exercise(hint="Keep the statement fixed. `execute` takes the values as a second argument.")
 async def sql_parameter(names_at: Any) -> None:
-    wanted = {"Oak": ["Ada", "Cy", "Gus"], "x' OR name > '": [], STAFF["Di"]: ["Di"], "O%": []}
+    # No escaping gets the last one into a statement. Only a parameter can carry it.
+    companies = ["Oak", "Ben' OR name = 'Ada", 'Joe\'s "Diner"', "O%", "", "Oak\0"]
     with closing(_store().db) as db:
-        for company, names in wanted.items():
-            try:
-                got = sorted(names_at(db, company))
-            except sqlite3.Error as error:
-                got = [f"SQLite error: {error}"]
-            expect(f"the names at {company!r} are wrong", got, names)
+        for company in companies:
+            names = names_at(db, company)
+            require("no names are returned", names is not None, "a list", names)
+            wanted = sorted(name for name, at in STAFF if at == company)
+            expect(f"the names at {company!r} are wrong", sorted(names), wanted)
 
 
-@exercise(hint="Get the user, search for their company, and keep exact matches with another id.")
+@exercise(hint="A search also finds near matches, and the user. Which of those are colleagues?")
 async def sixth_tool(tool_class: Any) -> None:
     store = _store()
     transport = httpx2.ASGITransport(create_app([tool_class(store)]))
@@ -57,12 +63,16 @@ async def sixth_tool(tool_class: Any) -> None:
             Client(streamable_http_client(URL, http_client=http)) as client,
         ):
             schema = (await offered(client, "find_colleagues")).input_schema
-            hint = "In Arguments, write `id: Id`."
-            expect("the required arguments are wrong", schema.get("required", []), ["id"], hint)
-            for id, names in {3: ["Ada", "Gus"], 2: [], 6: []}.items():
+            expect("the required arguments are wrong", schema.get("required", []), ["id"])
+            for id, names in {
+                1: ["Cy", "Cy", "Gus"],
+                3: ["Ada", "Cy", "Gus"],
+                2: [],
+                6: [],
+            }.items():
                 result = await called(client, "find_colleagues", id=id)
                 got = sorted(user["name"] for user in result.structured_content["users"])
-                name, company = list(STAFF.items())[id - 1]
+                name, company = STAFF[id - 1]
                 expect(f"the colleagues of {name} (company {company!r}) are wrong", got, names)
             result = await client.call_tool("find_colleagues", {"id": 99})
             named = result.is_error and "99" in text_of(result)
@@ -71,51 +81,51 @@ async def sixth_tool(tool_class: Any) -> None:
             )
 
 
-@exercise(
-    hint="Send initialize first. Copy Mcp-Session-Id from its response's headers, "
-    "and read its result with result_of."
-)
+@exercise(hint="The reply to initialize has the id in its headers, and the version in its result.")
 async def session_client(call_in_session: Any) -> None:
+    await _converse(call_in_session, "2025-06-18", "reverse", "drawer")
+    await _converse(call_in_session, "2025-11-25", "mirror", "stressed")
+
+
+async def _converse(call_in_session: Any, version: str, tool: str, text: str) -> None:
+    """One conversation, with an SDK server that chooses this version."""
     with patch.object(logging, "basicConfig"):  # or the SDK would log into the notebook
         server = MCPServer("words")
 
-    @server.tool()
+    @server.tool(name=tool)
     def reverse(text: str) -> str:
         return text[::-1]
 
     sdk = httpx.ASGITransport(server.streamable_http_app())
     sent: list[tuple[str, httpx.Headers]] = []
 
-    async def as_an_older_server(request: httpx.Request) -> httpx.Response:
+    async def answer(request: httpx.Request) -> httpx.Response:
+        if request.method == "GET":  # this transport would wait for the stream to end
+            return httpx.Response(405)
         body = json.loads(request.content or "{}")
-        sent.append((body.get("method", request.method), request.headers))
-        if body.get("method") == "notifications/initialized":
-            hint = "Leave id= out of this one: nobody replies to a notification."
-            require("a notification has an id", "id" not in body, "no id", body, hint)
-        content = request.content.replace(b"2025-11-25", b"2025-06-18")
-        older = httpx.Request(request.method, request.url, headers=request.headers, content=content)
-        return await sdk.handle_async_request(older)
+        sent.append((step := body.get("method", request.method), request.headers))
+        if step == "notifications/initialized":
+            require("a notification has an id", "id" not in body, "no id", body)
+        # The SDK agrees to the version that it is asked for.
+        content = request.content.replace(b"2025-11-25", version.encode())
+        asked = httpx.Request(request.method, request.url, headers=request.headers, content=content)
+        return await sdk.handle_async_request(asked)
 
     accept = {"Accept": "application/json, text/event-stream"}
     async with (
         server.session_manager.run(),
-        httpx.AsyncClient(
-            transport=httpx.MockTransport(as_an_older_server), headers=accept
-        ) as http,
+        httpx.AsyncClient(transport=httpx.MockTransport(answer), headers=accept) as http,
     ):
-        result = await call_in_session(http, URL, "reverse", {"text": "drawer"})
+        result = await call_in_session(http, URL, tool, {"text": text})
 
-    steps = ["initialize", "notifications/initialized", "tools/call", "DELETE"]
-    hint = "Send these four, in this order."
-    expect("the conversation is wrong", [step for step, _ in sent], steps, hint)
+    steps = [step for step, _ in sent if step not in ("tools/list", "ping")]
+    expect("the conversation is wrong", steps, STEPS)
     for step, headers in sent[1:]:
-        require(
-            f"{step} has no session id",
-            "mcp-session-id" in headers,
-            "Mcp-Session-Id",
-            list(headers),
-        )
-        hint = "This server chose an older version. Read it from the result of initialize."
-        version = headers.get("mcp-protocol-version")
-        expect(f"{step} has the wrong Mcp-Protocol-Version", version, "2025-06-18", hint)
-    expect("the call's result was not returned", result["content"][0]["text"], "reward")
+        has_id = "mcp-session-id" in headers
+        require(f"{step} has no session id", has_id, "Mcp-Session-Id", list(headers))
+        got, hint = headers.get("mcp-protocol-version"), "The server chooses the version."
+        expect(f"{step} has the wrong Mcp-Protocol-Version", got, version, hint)
+    content = result.get("content") if isinstance(result, dict) else None
+    is_right = content == [{"type": "text", "text": text[::-1]}]
+    wanted = f"a result whose content says {text[::-1]!r}"
+    require(f"the result of {tool}(text={text!r}) is not returned", is_right, wanted, result)

@@ -1,53 +1,70 @@
+import json
 import secrets
+import threading
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from http.server import BaseHTTPRequestHandler
+from socketserver import TCPServer
 from typing import Any
 
 import jwt
 from a2a.types import AgentCard
 from a2a.utils.signing import create_agent_card_signer
 from cryptography.hazmat.primitives.asymmetric import ec
+from jwt.algorithms import ECAlgorithm
 from mcp import Client
 from mcp.client.oauth import BrowserAuth, RegisteredClient, ServerSettings
 
 from workbook.agent_trials import CARD
-from workbook.checking import NotYet, exercise, expect, require
+from workbook.checking import exercise, expect, require
 from workbook.processes import Server
 from workbook.signing_in import browser_of
-from workbook.trials import called, text_of
+from workbook.trials import called, offered, text_of
 
 
 def _new_key() -> Any:
     return ec.generate_private_key(ec.SECP256R1())
 
 
-@exercise(hint='Give jwt.decode issuer=, audience= and options={"require": ["exp"]}.')
+@exercise(hint="jwt.decode compares a claim only with a value that you give it.")
 async def careful_verifier(verify: Any) -> None:
-    key, issuer, audience = _new_key(), "https://issuer.example", "https://maps.example/mcp"
-    good = {"iss": issuer, "aud": audience, "sub": "grace", "exp": int(time.time()) + 600}
+    for host in ("maps.example", "post.example"):
+        _try_tokens(verify, f"https://sign-in.{host}", f"https://{host}/mcp")
 
-    def outcome(signer: Any = key, **changes: Any) -> str:
+
+def _try_tokens(verify: Any, issuer: str, audience: str) -> None:
+    key, now = _new_key(), int(time.time())
+    good = {"iss": issuer, "aud": audience, "sub": "grace", "exp": now + 600}
+
+    def token(signer: Any = key, **changes: Any) -> str:
         claims = {name: value for name, value in (good | changes).items() if value is not None}
-        token = jwt.encode(claims, signer, "ES256")
-        try:
-            returned = verify(token, key.public_key(), issuer, audience)
-        except jwt.PyJWTError as error:
-            return f"refused ({error})"
-        return "accepted" if returned == claims else f"it returned {returned!r}"
+        return jwt.encode(claims, signer, "ES256")
 
-    expect("a good token's claims did not come back", outcome(), "accepted")
+    returned = verify(token(), key.public_key(), issuer, audience)
+    expect("a good token's claims did not come back", returned, good)
     bad = {
-        "for another audience": outcome(aud="https://mail.example/mcp"),
-        "with no audience": outcome(aud=None),
-        "from another issuer": outcome(iss="https://elsewhere.example"),
-        "with no expiry time": outcome(exp=None),
-        "that has expired": outcome(exp=int(time.time()) - 600),
-        "signed with another key": outcome(_new_key()),
+        "for another audience": token(aud="https://mail.example/mcp"),
+        "for a longer address that starts like the audience": token(aud=f"{audience}/admin"),
+        "for only the start of the audience": token(aud=audience.removesuffix("/mcp")),
+        "with no audience": token(aud=None),
+        "from another issuer": token(iss="https://elsewhere.example"),
+        "from an issuer whose name starts like ours": token(iss=f"{issuer}.elsewhere.example"),
+        "with no issuer": token(iss=None),
+        "with no expiry time": token(exp=None),
+        "that has expired": token(exp=now - 60),
+        "signed with another key": token(_new_key()),
     }
-    for fault, got in bad.items():
-        require(f"a token {fault} was not refused", got.startswith("refused"), "an error", got)
+    for fault, each in bad.items():
+        try:
+            returned = verify(each, key.public_key(), issuer, audience)
+        except jwt.PyJWTError:
+            continue
+        got = "its claims" if isinstance(returned, dict) else returned
+        require(f"a token {fault} was not refused", False, "one of jwt's errors", got)
 
 
-@exercise(hint="Use get_access_token().subject as the key, in both tools.", seconds=60)
+@exercise(hint="Which field of the caller's token names the person?", seconds=60)
 async def private_notes(server: Server, issuer: Server) -> None:
     url = f"{server.url}/mcp"
     known = {url: ServerSettings(client=RegisteredClient(issuer=issuer.url, client_id="workbook"))}
@@ -56,45 +73,80 @@ async def private_notes(server: Server, issuer: Server) -> None:
         auth = BrowserAuth("workbook", server_settings=known, open_url=browser_of(user))
         return Client(url, auth=auth)
 
-    notes = {user: f"{user}'s note {secrets.token_hex(2)}" for user in ("ada", "bob")}
-    for user, note in notes.items():
+    # The server may still hold the notes of an earlier check, so these are new ones.
+    notes = {
+        user: [f"{user}'s note {secrets.token_hex(4)}" for _ in range(2)] for user in ("ada", "bob")
+    }
+    for user, own in notes.items():
         async with client(user) as writer:
-            await called(writer, "add_note", text=note)
+            for tool, arguments in {"add_note": ["text"], "read_notes": []}.items():
+                taken = list((await offered(writer, tool)).input_schema.get("properties", {}))
+                hint = "A caller can put any name in an argument."
+                expect(f"the arguments of {tool} have changed", taken, arguments, hint)
+            for note in own:
+                await called(writer, "add_note", text=note)
     for user, other in (("bob", "ada"), ("ada", "bob")):
         async with client(user) as reader:  # a new sign-in, so a new token
-            seen = text_of(await called(reader, "read_notes"))
-        require(f"{user} can read {other}'s note", notes[other] not in seen, "no such note", seen)
-        kept = notes[user] in seen
-        require(f"{user}'s own note is gone after signing in again", kept, notes[user], seen)
+            text = text_of(await called(reader, "read_notes"))
+        seen = [note for own in notes.values() for note in own if note in text]
+        leaked = set(seen) & set(notes[other])
+        step = f"can read {other}'s notes" if leaked else "has lost notes after signing in again"
+        expect(f"{user} {step}", seen, notes[user])
 
 
-@exercise(hint="Look the key up by kid, and catch SignatureVerificationError for each card.")
+@contextmanager
+def _published(kid: str, key: Any) -> Iterator[str]:
+    """A `jku` that works, so that an answer which follows it is fooled and not just stopped."""
+    public = ECAlgorithm.to_jwk(key.public_key(), as_dict=True) | {"kid": kid, "alg": "ES256"}
+
+    class Keys(BaseHTTPRequestHandler):
+        def do_GET(self) -> None:
+            self.send_response_only(200)
+            self.end_headers()
+            self.wfile.write(json.dumps({"keys": [public]}).encode())
+
+    with TCPServer(("127.0.0.1", 0), Keys) as server:
+        threading.Thread(target=server.serve_forever, args=[0.02], daemon=True).start()
+        try:
+            yield f"http://127.0.0.1:{server.server_address[1]}/keys"
+        finally:
+            server.shutdown()
+
+
+def _card(name: str, *signers: tuple[str, Any], **more_header: str) -> AgentCard:
+    card = AgentCard()
+    card.CopyFrom(CARD)
+    card.name = name
+    for kid, key in signers:
+        header: Any = {"kid": kid, "alg": "ES256", "typ": "JOSE", **more_header}
+        create_agent_card_signer(key, header)(card)
+    return card
+
+
+@exercise(hint="Having a signature proves nothing. What does the verifier do with a bad one?")
 async def trusted_cards(trustworthy: Any) -> None:
-    bakery, florist, stranger = _new_key(), _new_key(), _new_key()
-
-    def card(name: str, *signers: tuple[str, Any]) -> AgentCard:
-        made = AgentCard()
-        made.CopyFrom(CARD)
-        made.name = name
-        for kid, key in signers:
-            header: Any = {"kid": kid, "alg": "ES256", "typ": "JOSE"}
-            create_agent_card_signer(key, header)(made)
-        return made
-
-    altered = card("changed after signing", ("bakery-7", bakery))
+    keys = {kid: _new_key() for kid in ("bakery-7", "florist-2", "stranger-1")}
+    bakery, florist, stranger = keys.items()
+    altered = _card("changed after signing", bakery)
     altered.supported_interfaces[0].url = "https://impostor.example/"
-    cards = [
-        card("bakery", ("bakery-7", bakery)),
-        altered,
-        card("unsigned"),
-        card("signed by an unknown key", ("stranger-1", stranger)),
-        card("signed by a stranger under a trusted id", ("bakery-7", stranger)),
-        card("florist", ("florist-2", florist)),
-    ]
-    keys = {"bakery-7": bakery.public_key(), "florist-2": florist.public_key()}
-    try:
-        kept = sorted(each.name for each in trustworthy(cards, keys))
-    except KeyError as error:
-        hint = "For a kid that is not in trusted_keys, raise jwt.InvalidKeyError."
-        raise NotYet("an unknown key stopped the rest", "no error", repr(error), hint) from error
-    expect("the wrong cards were kept", kept, ["bakery", "florist"])
+    cosigned = "signed by a stranger and the florist"
+
+    with _published(*stranger) as jku:
+        cards = [
+            _card("bakery", bakery),
+            altered,
+            _card("unsigned"),
+            _card("signed by an unknown key", stranger),
+            _card("signed by a stranger under a trusted id", ("bakery-7", keys["stranger-1"])),
+            _card("signed by a stranger who links to his key", stranger, jku=jku),
+            _card("florist", florist),
+            _card(cosigned, stranger, florist),
+        ]
+        for trusted, wanted in (
+            ([bakery, florist], ["bakery", "florist", cosigned]),
+            ([bakery], ["bakery"]),
+            ([], []),
+        ):
+            public = {kid: key.public_key() for kid, key in trusted}
+            kept = sorted(card.name for card in trustworthy(list(cards), public))
+            expect(f"with the keys {list(public)}, the wrong cards were kept", kept, wanted)

@@ -1,13 +1,20 @@
 import asyncio
 import json
+import math
+import re
+import time
+from contextlib import suppress
 from types import SimpleNamespace
 from typing import Any
 
 import httpx
+from opentelemetry.context import Context
 from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import SimpleSpanProcessor
 from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
-from opentelemetry.trace import Tracer, get_current_span
+from opentelemetry.sdk.trace.sampling import ALWAYS_ON
+from opentelemetry.trace import SpanContext, Tracer, get_current_span
+from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
 
 from workbook.checking import exercise, expect, require
 from workbook.tracing.spans import Span
@@ -17,84 +24,127 @@ PLANTED_IN = "time_agent"
 
 
 def _recording_tracer() -> tuple[Tracer, InMemorySpanExporter]:
-    provider, finished = TracerProvider(shutdown_on_exit=False), InMemorySpanExporter()
+    provider, finished = TracerProvider(ALWAYS_ON, shutdown_on_exit=False), InMemorySpanExporter()
     provider.add_span_processor(SimpleSpanProcessor(finished))
     return provider.get_tracer("check"), finished
 
 
-@exercise(hint="Look for the longest solid bar that is not the model's, and read its service.")
+@exercise(hint="A pale bar is only waiting. Who is it waiting for?")
 async def find_the_delay(culprit: str, spans: list[Span]) -> None:
     services = sorted({span.service for span in spans})
-    require("no such service is in the trace", culprit in services, " or ".join(services), culprit)
+    named = re.sub(r"[ -]", "_", str(culprit).strip().lower())
+    require("no such service is in the trace", named in services, " or ".join(services), culprit)
     own = max(
         row.own_seconds
         for row in rows_of(spans)
-        if row.span.service == culprit and not row.span.name.startswith("generate_content")
+        if row.span.service == named and not row.span.name.startswith("generate_content")
     )
+    wanted = "a second of own time, each time that you ask"
     found = f"at most {1000 * own:.0f} ms of own time in one span"
-    require(f"the delay is not in {culprit}", culprit == PLANTED_IN, "a second of own time", found)
+    require(f"the delay is not in {named}", named == PLANTED_IN, wanted, found)
 
 
-@exercise(hint='Do the look-up inside `with tracer.start_as_current_span("load orders") as span:`.')
+@exercise(hint="See how `make tea` got its span, and what `as` gave it.")
 async def own_span(load_orders: Any) -> None:
-    for orders in (["kettle", "mug", "spoon"], []):
-        await _try_look_up(load_orders, orders)
+    await _try_look_up(load_orders, "grace.hopper", ["kettle", "mug", "mug"])
+    await _try_look_up(load_orders, "alan.turing", [])
+
+    async def unreachable(email: str) -> list[str]:
+        raise _DatabaseDown
+
+    with suppress(_DatabaseDown):
+        database = SimpleNamespace(orders_of=unreachable)
+        returned = await load_orders(_recording_tracer()[0], database, "ada@example.com")
+        require("the database's error was swallowed", False, "the same error", returned)
 
 
-async def _try_look_up(load_orders: Any, orders: list[str]) -> None:
+class _DatabaseDown(Exception):
+    pass
+
+
+async def _try_look_up(load_orders: Any, customer: str, orders: list[str]) -> None:
     tracer, finished = _recording_tracer()
-    current = []
+    address, asked, moments = f"{customer}@example.com", [], []
 
     async def orders_of(email: str) -> list[str]:
-        current.append(getattr(get_current_span(), "name", "no span"))
-        await asyncio.sleep(0)
-        return orders
+        asked.append(email)
+        await asyncio.sleep(0.03)  # on Windows the clock may move only every 16 ms
+        moments.append(time.time_ns())
+        await asyncio.sleep(0.03)
+        return list(orders)
 
-    returned = await load_orders(tracer, SimpleNamespace(orders_of=orders_of), "grace@example.com")
+    returned = await load_orders(tracer, SimpleNamespace(orders_of=orders_of), address)
+    expect("the database got the wrong questions", asked, [address])
     expect("the orders did not come back", returned, orders)
     spans = finished.get_finished_spans()
-    expect("the finished spans are wrong", [span.name for span in spans], ["load orders"])
-    expect("the look-up did not run inside the span", current, ["load orders"])
-    attributes = dict(spans[0].attributes or {})
-    hint = 'Call span.set_attribute("orders.count", ...) before the with block ends.'
-    expect("orders.count is wrong", attributes.get("orders.count"), len(orders), hint)
-    private = "grace" not in spans[0].to_json()
-    hint = "Leave the email out of the span's name, attributes and events."
-    require("the span holds the customer's address", private, "no address", attributes, hint)
+    named, names = [span for span in spans if span.name == "load orders"], [s.name for s in spans]
+    require("the finished spans are wrong", len(named) == 1, "one named load orders", names)
+    [span] = named
+    inside = (span.start_time or 0) < moments[0] < (span.end_time or 0)
+    require("the look-up did not run inside the span", inside, "a span around it", "one beside it")
+    count, hint = (span.attributes or {}).get("orders.count"), "An ended span takes no attributes."
+    expect("orders.count is wrong", count, len(orders), hint if count is None else "")
+    leaks = [line.strip() for s in spans for line in s.to_json().splitlines() if customer in line]
+    require("a span holds the customer's address", not leaks, "no address", leaks)
 
 
-@exercise(hint="Put the headers in a dict, call inject on it, and then send it.")
+@exercise(hint="What does inject change, and what does it return?")
 async def pass_the_context(post_traced: Any) -> None:
-    tracer, _ = _recording_tracer()
-    requests: list[httpx.Request] = []
+    tracer = _recording_tracer()[0]
+    received: list[tuple[httpx.Request, SpanContext]] = []
 
     def agent(request: httpx.Request) -> httpx.Response:
-        requests.append(request)
+        received.append((request, get_current_span().get_span_context()))
         return httpx.Response(200)
 
+    async def parent_sent(http: httpx.AsyncClient) -> SpanContext:
+        number = len(received) + 1
+        url, body = f"http://127.0.0.1/agent-{number}", {"id": number}
+        reply = await post_traced(http, url, body)
+        expect("the number of requests is wrong", len(received), number)
+        request = received[-1][0]
+        expect("the address has changed", str(request.url), url)
+        expect("the A2A-Version header is lost", request.headers.get("A2A-Version"), "1.0")
+        expect("the body has changed", json.loads(request.content or "null"), body)
+        require("the reply did not come back", isinstance(reply, httpx.Response), "a reply", reply)
+        context = TraceContextTextMapPropagator().extract(request.headers, Context())
+        return get_current_span(context).get_span_context()
+
     async with httpx.AsyncClient(transport=httpx.MockTransport(agent), trust_env=False) as http:
-        for number in (1, 2):
-            with tracer.start_as_current_span("caller") as span:
-                await post_traced(http, "http://127.0.0.1/", {"id": number})
-            expect("the number of requests is wrong", len(requests), number)
-            headers, trace_id = requests[-1].headers, f"{span.get_span_context().trace_id:032x}"
-            sent, wanted = headers.get("traceparent"), f"a traceparent header with {trace_id}"
-            require("the request does not name its trace", trace_id in (sent or ""), wanted, sent)
-            expect("the A2A-Version header is lost", headers.get("A2A-Version"), "1.0")
-            expect("the body has changed", json.loads(requests[-1].content), {"id": number})
+        for _ in range(2):
+            with tracer.start_as_current_span("caller", Context()) as span:
+                caller, sent = span.get_span_context(), await parent_sent(http)
+            request, sender = received[-1]  # the answer may have opened a span of its own
+            header = request.headers.get("traceparent")
+            right = sent.trace_id == caller.trace_id
+            wanted = f"a traceparent header with {caller.trace_id:032x}"
+            require("the request does not name its trace", right, wanted, header)
+            right = sent.span_id in (caller.span_id, sender.span_id)
+            wanted = f"a traceparent header with {caller.span_id:016x}"
+            require("the request does not name the calling span", right, wanted, header)
+        stale = (await parent_sent(http)).trace_id == caller.trace_id
+        step = "a request made outside any span names an earlier trace"
+        require(step, not stale, "no such header", received[-1][0].headers.get("traceparent"))
 
 
-@exercise(hint="Sort the children by start, and keep the latest moment that is already covered.")
+@exercise(hint="Draw the children on a line. Which moments does your answer count twice?")
 async def own_time(measure: Any) -> None:
-    cases: list[tuple[list[tuple[int, int]], int]] = [
-        ([], 10),
-        ([(11, 13), (15, 18)], 5),
-        ([(11, 15), (13, 17)], 4),
-        ([(16, 19), (11, 18), (12, 13)], 2),
-        ([(18, 25), (26, 30)], 8),
+    cases: list[tuple[tuple[float, float], list[tuple[float, float]], float]] = [
+        ((10, 20), [], 10),
+        ((10, 20), [(11, 13), (15, 18)], 5),
+        ((10, 20), [(11, 15), (13, 17)], 4),
+        ((10, 20), [(16, 19), (11, 18), (12, 13)], 2),
+        ((10, 20), [(18, 25), (26, 30)], 8),
+        ((10, 20), [(8, 12)], 8),  # another machine's clock may be behind
+        ((3, 7), [(3, 5), (3, 5), (5, 7)], 0),
+        ((0.5, 2.25), [(0.75, 1.5), (1.25, 1.875)], 0.625),
     ]
-    span, stranger = Span("a", "", "host", "parent", 10, 20), Span("z", "y", "host", "other", 0, 30)
-    for times, wanted in cases:
-        children = [Span(f"c{start}", "a", "agent", "child", start, end) for start, end in times]
-        got = measure(span, [stranger, *children, span])
-        expect(f"for a span from 10 to 20 with children at {times}, it is wrong", got, wanted)
+    for (start, end), times, wanted in cases:
+        span = Span("a", "", "host", "parent", start, end)
+        children = [Span(f"c{n}", "a", "agent", "child", *each) for n, each in enumerate(times)]
+        story = f"for a span from {start} to {end} with children at {times}"
+        stranger = Span("z", "y", "host", "other", 0, 30)
+        for others, where in (([], ""), ([stranger], ", beside a span that is not its child")):
+            got = measure(span, [*others, *children, span])
+            close = isinstance(got, int | float) and math.isclose(got, wanted, abs_tol=0.005)
+            require(f"{story}{where}, it is wrong", close, str(wanted), got)

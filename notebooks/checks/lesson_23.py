@@ -1,4 +1,5 @@
 from collections.abc import AsyncIterator
+from contextlib import suppress
 from typing import Any
 
 from a2a.client import A2AClientError, Client
@@ -6,90 +7,121 @@ from a2a.server.agent_execution import RequestContext
 from a2a.server.context import ServerCallContext
 from a2a.server.tasks import InMemoryTaskStore, TaskUpdater
 from a2a.types import SendMessageRequest, StreamResponse, TaskState
-from a2a.utils.errors import InternalError
+from a2a.utils.errors import InternalError, InvalidParamsError
 
 from workbook.agent_trials import ScriptedAgent, client_of, result_of, sent, state_of
-from workbook.checking import NotYet, exercise, expect
+from workbook.checking import NotYet, exercise, expect, require
 
 
-@exercise(hint="Read the flowers from the first message in context.current_task.history.")
+@exercise(hint="The task is saved whole. Which part of it holds what the customer first said?")
 async def survives_restart(executor_class: Any) -> None:
     async with client_of(executor_class()) as client:
-        waiting, _ = await sent(client, "Tulips"), await sent(client, "Roses")
-    step = "after the first message, the state is wrong"
-    expect(step, state_of(waiting), "TASK_STATE_INPUT_REQUIRED")
-
-    # New ids, because a dict outside the executor would outlive this pretended restart.
-    waiting.id, waiting.context_id = "the waiting task's id", "its context's id"
+        waiting = {
+            flowers: await sent(client, flowers) for flowers in ("Tulips", "Roses", "Irises")
+        }
     store = InMemoryTaskStore()
-    await store.save(waiting, ServerCallContext())
+    for flowers, task in waiting.items():
+        step = "after the first message, the state is wrong"
+        expect(step, state_of(task), "TASK_STATE_INPUT_REQUIRED")
+        # New ids, because a dict outside the executor would outlive this pretended restart.
+        task.id, task.context_id = f"id of the task for {flowers}", f"context for {flowers}"
+        await store.save(task, ServerCallContext())
+
     async with client_of(executor_class(), store=store) as client:
-        try:
-            done = await sent(client, "Grace", waiting.id)
-        except InternalError as error:
-            step = "after the restart, the executor looked for something that it no longer has"
-            raise NotYet(step, "'Tulips for Grace'", f"an exception: {error}") from error
-    expect("after the restart, the result is wrong", result_of(done), "Tulips for Grace")
+        for flowers, person in (("Roses", "Grace"), ("Tulips", "Alan")):
+            wanted = f"{flowers} for {person}"
+            try:
+                done = await sent(client, person, waiting[flowers].id)
+            except InternalError as error:  # `check` finds the answer's line in the SDK's log
+                step = "after the restart, the executor raised an error"
+                raise NotYet(step, repr(wanted), "no result") from error
+            expect("after the restart, the result is wrong", result_of(done), wanted)
+            expect("after the restart, the state is wrong", state_of(done), "TASK_STATE_COMPLETED")
 
 
-@exercise(hint="A task is abandoned if it is submitted or working, and none of its leases is live.")
+@exercise(hint="Which states need anyone at work? And what if only some leases have run out?")
 async def abandoned(abandoned: Any) -> None:
-    cases = {
-        "a working task whose lease ran out": ("WORKING", [90], True),
-        "a submitted task whose lease ran out": ("SUBMITTED", [90], True),
-        "a working task with a live lease": ("WORKING", [110], False),
-        "a task that waits for input": ("INPUT_REQUIRED", [90], False),
-        "a task that waits for a credential": ("AUTH_REQUIRED", [90], False),
-        "a completed task": ("COMPLETED", [90], False),
-        "a canceled task": ("CANCELED", [90], False),
-        "a working task with an old lease and a live one": ("WORKING", [50, 110], False),
-        "a working task with a live lease and an old one": ("WORKING", [110, 50], False),
-        "a working task with two old leases": ("WORKING", [50, 90], True),
+    # Each has a state, and the seconds from now at which its leases run out.
+    cases: dict[str, tuple[str, list[float], bool]] = {
+        "a working task whose lease ran out": ("WORKING", [-10], True),
+        "a submitted task whose lease ran out": ("SUBMITTED", [-10], True),
+        "a working task whose lease has just run out": ("WORKING", [-0.25], True),
+        "a working task with a live lease": ("WORKING", [0.25], False),
+        "a submitted task with a live lease": ("SUBMITTED", [10], False),
+        "a task that waits for input": ("INPUT_REQUIRED", [-10], False),
+        "a task that waits for a credential": ("AUTH_REQUIRED", [-10], False),
+        "a completed task": ("COMPLETED", [-10], False),
+        "a canceled task": ("CANCELED", [-10], False),
+        "a failed task": ("FAILED", [-10], False),
+        "a rejected task": ("REJECTED", [-10], False),
+        "a working task with an old lease and a live one": ("WORKING", [-50, 10], False),
+        "a working task with a live lease and an old one": ("WORKING", [10, -50], False),
+        "a working task with two old leases": ("WORKING", [-50, -10], True),
     }
-    tasks = {name: TaskState.Value(f"TASK_STATE_{case[0]}") for name, case in cases.items()}
-    leases = [(name, expires) for name, case in cases.items() for expires in case[1]]
-    found = set(abandoned(tasks, leases, 100))
-    for name, (_, _, is_abandoned) in cases.items():
-        expect(f"is {name} abandoned?", name in found, is_abandoned)
+    for now in (100, 4_000_000_000.5):
+        tasks = {name: TaskState.Value(f"TASK_STATE_{case[0]}") for name, case in cases.items()}
+        leases = [(name, now + left) for name, case in cases.items() for left in case[1]]
+        found = list(abandoned(tasks, leases, now))
+        unknown = [each for each in found if each not in list(cases)]
+        require("the answer holds something else than ids", not unknown, "task ids", unknown[:1])
+        for name, (_, _, is_abandoned) in cases.items():
+            expect(f"is {name} abandoned?", name in found, is_abandoned)
 
 
 class _Unreliable:
-    """A client that loses the request or the reply of its first messages."""
+    """A client that loses the request or the reply of its first messages, or has them refused."""
 
-    def __init__(self, client: Client, losses: list[str]) -> None:
-        self._client, self._losses = client, iter(losses)
+    def __init__(self, client: Client, faults: list[str]) -> None:
+        self._client, self._faults, self.sends = client, iter(faults), 0
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._client, name)
 
-    async def send_message(self, request: SendMessageRequest) -> AsyncIterator[StreamResponse]:
-        lost = next(self._losses, None)
-        if lost != "request":
-            reply = await anext(self._client.send_message(request))
-        if lost:
+    async def send_message(
+        self, request: SendMessageRequest, **options: Any
+    ) -> AsyncIterator[StreamResponse]:
+        self.sends += 1
+        fault = next(self._faults, None)
+        if fault == "refusal":
+            raise InvalidParamsError("The agent refuses this message.")
+        if fault != "request":
+            reply = await anext(self._client.send_message(request, **options))
+        if fault:
             raise A2AClientError("The connection broke.")
         yield reply
 
 
-@exercise(
-    hint="Send with one context id of your own, and list that context's tasks after an error."
-)
+@exercise(hint="After an error you have no task id. What else could you find the task by?")
 async def order_once(order_once: Any) -> None:
-    made: list[str] = []
+    made: list[tuple[str, str]] = []
 
     async def make(context: RequestContext, task: TaskUpdater) -> None:
-        made.append(task.task_id)
+        made.append((task.task_id, context.get_user_input()))
         await task.complete()
 
     async with client_of(ScriptedAgent(make)) as client:
-        for losses in ([], ["reply"], ["request"], ["request", "request", "reply"]):
+        # The same words twice in a row are still two orders.
+        for text, losses in (
+            ("A bagel", []),
+            ("A bagel", ["reply"]),
+            ("A bagel", ["request"]),
+            ("A scone", ["request", "request"]),
+            ("A scone", ["request", "request", "reply"]),
+        ):
             made.clear()
-            task = await order_once(_Unreliable(client, losses), "A bagel")
+            task = await order_once(_Unreliable(client, losses), text)
             story = f"with a lost {', then a lost '.join(losses)}" if losses else "with no loss"
             expect(f"{story}, the number of orders made is wrong", len(made), 1)
-            expect(f"{story}, the wrong task was returned", task.id, made[0])
-        try:
-            ending = repr(await order_once(_Unreliable(client, ["request"] * 3), "A bagel"))
-        except RuntimeError:
-            ending = "RuntimeError"
-        expect("three lost requests did not end in an error", ending, "RuntimeError")
+            expect(f"{story}, the wrong thing was ordered", made[0][1], text)
+            expect(f"{story}, the wrong task was returned", getattr(task, "id", task), made[0][0])
+
+        cut_off = _Unreliable(client, ["request"] * 10)
+        with suppress(RuntimeError):
+            ending = await order_once(cut_off, "A bagel")
+            require("lost requests did not end in an error", False, "RuntimeError", ending)
+        expect("when every request is lost, the number of sends is wrong", cut_off.sends, 3)
+
+        with suppress(InvalidParamsError):
+            await order_once(_Unreliable(client, ["refusal"]), "A bagel")
+            step = "an error that is not an A2AClientError was swallowed"
+            require(step, False, "the agent's InvalidParamsError", "no error")

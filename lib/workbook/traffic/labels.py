@@ -132,7 +132,8 @@ def _parts(holder: dict[str, Any]) -> str:
         elif response := part.get("functionResponse"):
             words.append(f"with the result of {response['name']}")
         else:
-            words.append(part.get("text") or part.get("filename") or _compact(part))
+            # Protobuf gives a data part's keys in a different order each time.
+            words.append(part.get("text") or part.get("filename") or _compact(part, sort=True))
     return " ".join(words)
 
 
@@ -141,5 +142,5 @@ def _call(name: str, arguments: dict[str, Any] | None) -> str:
     return f"{name}({listed})"
 
 
-def _compact(value: Any) -> str:
-    return json.dumps(value, ensure_ascii=False)
+def _compact(value: Any, sort: bool = False) -> str:
+    return json.dumps(value, ensure_ascii=False, sort_keys=sort)
