@@ -16,6 +16,7 @@ import lessons
 from workbook import course
 
 SEED = 9
+DIFFERS = "shows something else"
 ASIDES = re.compile(r"^(Emptied \S+ Kept .*|Hint: .*)$", re.MULTILINE)
 CHANGES_EVERY_RUN = re.compile(
     r"\b[0-9a-f]{8}(-[0-9a-f]{4}){0,3}(-?[0-9a-f]*)"  # ids, whole or cut short
@@ -48,7 +49,7 @@ def faults(lesson: NotebookNode, seed: int = SEED, show: bool = False) -> Iterat
             yield f"{run}, cell {place} draws another cell's traffic."
         elif _lasting(text) != expected and "varies" not in lessons.tags(cell):
             changes = difflib.unified_diff(expected, _lasting(text), n=0, lineterm="")
-            yield "\n".join([f"{run}, cell {place} shows something else:", *list(changes)[2:30]])
+            yield "\n".join([f"{run}, cell {place} {DIFFERS}:", *list(changes)[2:30]])
 
 
 def _lasting(text: str) -> list[str]:

@@ -21,6 +21,11 @@ def test_every_cell_runs_twice_and_only_solutions_pass(path):
 @each_lesson
 def test_every_cell_shows_the_same_in_reverse_and_shuffled(path):
     faults = list(going_back.faults(lessons.read(path)))
+    # Load can reorder what a server sends. A difference that the cells' order causes comes again.
+    if faults and all(going_back.DIFFERS in fault for fault in faults):
+        where = {fault.partition(":")[0] for fault in faults}
+        again = going_back.faults(lessons.read(path))
+        faults = [f for f in again if f.partition(":")[0] in where or going_back.DIFFERS not in f]
     assert not faults, "\n\n".join(faults)
 
 

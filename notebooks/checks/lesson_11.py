@@ -67,6 +67,7 @@ async def _waited_for(wait_or_cancel: Any, name: str, at: int, tries: int) -> tu
             looks += state_of(task) != CANCELED
             while looks == at and state_of(task) not in (state, CANCELED):
                 go.set()
+                await asyncio.sleep(0.005)
                 task = await get_task(request, **options)
             return task
 

@@ -118,7 +118,7 @@ def _activity(event: Event) -> str:
         case Status(state, said):
             text = f"[{state}] {said}"
         case Artifact(name, data):
-            text = f"[{name}] {json.dumps(data, ensure_ascii=False, sort_keys=True, default=repr)}"
+            text = f"[{name}] {json.dumps(data, ensure_ascii=False, default=repr)}"
     if isinstance(event, ToolResult) and len(text) > SHOWN_CHARACTERS:
         text = f"{text[:SHOWN_CHARACTERS]} [and {len(text) - SHOWN_CHARACTERS:,} more characters]"
     return "  " + text.rstrip().replace("\n", "\n" + " " * 8)

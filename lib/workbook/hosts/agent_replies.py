@@ -1,11 +1,12 @@
 """Turn what an A2A agent sends, streamed or whole, into chat events that say each thing once."""
 
+import json
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 from a2a import types
 from a2a.helpers import get_text_parts
-from google.protobuf.json_format import MessageToDict
+from google.protobuf.json_format import MessageToJson
 
 from workbook.hosts.events import Artifact, Event, Status, Text
 
@@ -106,4 +107,5 @@ class Reply:
 
 
 def _content(part: types.Part) -> object:
-    return MessageToDict(part.data if part.HasField("data") else part)
+    """Sorted, because protobuf gives the keys in a different order each time."""
+    return json.loads(MessageToJson(part.data if part.HasField("data") else part, sort_keys=True))
