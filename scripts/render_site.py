@@ -18,7 +18,7 @@ from workbook import course, source
 LINK = re.compile(r'(<(?:a|img)\b[^>]*?\b(?:href|src)=")([^"]*)(")')
 STYLE = re.compile(r"<style[^>]*>(.*?)</style>", re.DOTALL)
 SCRIPT = re.compile(r"<script\b.*?</script>", re.DOTALL)
-HEADING_ID = re.compile(r'(<h\d id=")([^"]*)(">)')
+HEADING = re.compile(r"<(h\d)>(.*?)</\1>")
 NARROW_COLUMN = "main { max-width: 1050px; margin: auto; }"
 
 
@@ -64,9 +64,15 @@ class Site:
         styles = self._target / "style.css"
         styles.write_text("\n".join([*STYLE.findall(head), NARROW_COLUMN]), encoding="utf-8")
         head = SCRIPT.sub("", STYLE.sub("", head))
-        body = HEADING_ID.sub(lambda match: match[1] + match[2].lower() + match[3], body)
+        body = HEADING.sub(_with_id, body)
         sheet = f'<link rel="stylesheet" href="{_relative(styles, place)}">'
         return f"{head}{sheet}</head>{LINK.sub(relink, body)}"
+
+
+def _with_id(heading: re.Match[str]) -> str:
+    """The id that GitHub gives it, so that one link works in both places."""
+    name = re.sub(r"<[^>]*>|&#?\w+;|[^\w -]", "", heading[2]).lower().replace(" ", "-")
+    return f'<{heading[1]} id="{name}">{heading[2]}</{heading[1]}>'
 
 
 def _notebook(path: Path) -> NotebookNode:

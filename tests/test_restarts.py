@@ -277,7 +277,7 @@ def test_lesson_23_runs_on_postgresql_and_without_nginx(postgres):
     notebook = lessons.read(course.root() / "notebooks" / "23_restarts_and_replicas.ipynb")
     done = lessons.run(lessons.exam(notebook), AGENT_DATABASE=postgres.new_database(), PATH=path)
     printed = [lessons.printed(cell) for cell in done.cells if cell.cell_type == "code"]
-    assert "['cafe', 'cafe_2']" in printed and "30" in printed
+    assert "30 orders were acknowledged through ['doomed', 'cafe_2']\n" in printed
 
 
 @settings(derandomize=True, max_examples=200, deadline=None)
