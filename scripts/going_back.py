@@ -54,7 +54,14 @@ def faults(lesson: NotebookNode, seed: int = SEED, show: bool = False) -> Iterat
 
 def _lasting(text: str) -> list[str]:
     lines = CHANGES_EVERY_RUN.sub("#", ASIDES.sub("", text)).splitlines()
-    return sorted(line.rstrip(",") for line in lines if line.strip())  # keys come in any order
+    return sorted(_in_key_order(line.rstrip(",")) for line in lines if line.strip())
+
+
+def _in_key_order(line: str) -> str:
+    """Protobuf gives a dict's keys in a different order each time."""
+    return re.sub(
+        r"(?<=\{)[^{}]+(?=\})", lambda inner: ", ".join(sorted(inner[0].split(", "))), line
+    )
 
 
 def main() -> None:
