@@ -79,9 +79,8 @@ def _save(script: Path, name: str, cell: str) -> bytes:
 
 def _parse(line: str) -> tuple[str, bool, dict[str, str]]:
     shell: Any = get_ipython()
-    for unknown in re.findall(
-        r"\{([A-Za-z_]\w*)[.}]", line
-    ):  # IPython left the braces as they were
+    # IPython leaves the braces as they were if it cannot fill them in.
+    for unknown in re.findall(r"\{([A-Za-z_]\w*)[.}]", line):
         if unknown not in shell.user_ns:
             raise NameError(f"name {unknown!r} is not defined", name=unknown)
     parser = _Parser(add_help=False)

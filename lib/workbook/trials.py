@@ -9,9 +9,9 @@ from workbook.processes import launch
 
 
 @asynccontextmanager
-async def check_server(script: str) -> AsyncIterator[str]:
+async def check_server(script: str, *args: str, **env: str) -> AsyncIterator[str]:
     """The URL of a check's own server, which lives as long as the block."""
-    server = await launch(script, name="check_server", watch=False)
+    server = await launch(script, *args, name="check_server", env=env, watch=False)
     try:
         yield server.url
     finally:

@@ -13,10 +13,11 @@ from langgraph.prebuilt import ToolNode, tools_condition
 from mcp.server.mcpserver import MCPServer
 from mcp.server.mcpserver.exceptions import ToolError
 
-from workbook import course, launch, stdio
+from workbook import course, stdio
 from workbook.checking import exercise, expect, require
 from workbook.gateway.conversation import Conversation, Part
 from workbook.gateway.scripted import ScriptedModel, call
+from workbook.trials import check_server
 
 STOPS, GOES_ON = "the run stops", "the model is asked again"
 
@@ -121,16 +122,13 @@ async def port_to_adapter(get_tools: Any) -> None:
         return {"transport": "stdio", **recipe.model_dump(include={"command", "args", "env"})}
 
     options = ("add", "divide", "--transport", "streamable-http")
-    sums = await launch(
-        "servers/mcp_servers/arithmetic.py", *options, name="check_sums", watch=False
-    )
-    try:
+    async with check_server("servers/mcp_servers/arithmetic.py", *options) as url:
         with TemporaryDirectory(dir=course.lesson_folder()) as folder:
             Path(folder, "word.txt").write_text("marzipan", encoding="utf-8")
             found = await get_tools(
                 {
                     "shell": on_stdio("terminal", TERMINAL_WORKSPACE=folder),
-                    "sums": {"transport": "streamable_http", "url": f"{sums.url}/mcp"},
+                    "sums": {"transport": "streamable_http", "url": f"{url}/mcp"},
                     "parrot": on_stdio("echo"),
                 }
             )
@@ -146,5 +144,3 @@ async def port_to_adapter(get_tools: Any) -> None:
                 result = str(await tools[name].ainvoke(arguments))
                 step = f"{name} did not reach the server that its entry describes"
                 require(step, wanted in result, wanted, result)
-    finally:
-        sums.kill()

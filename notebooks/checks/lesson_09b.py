@@ -7,10 +7,10 @@ from typing import Any
 import httpx
 from mcp import StdioServerParameters
 
-from workbook import connect, course, launch, tapped
+from workbook import connect, course, tapped
 from workbook.checking import exercise, expect, require
 from workbook.processes import Server
-from workbook.trials import called, offered, text_of
+from workbook.trials import called, check_server, offered, text_of
 
 NUMBER = r"[ (]*(-?[\d.]+(?:e[+-]?\d+)?)[ )]*"
 
@@ -108,18 +108,10 @@ async def bridged_entry(for_stdio_host: Any) -> None:
         expect("the bridge would get the wrong token", env.get("MCP_TOKEN") or None, wanted)
 
     token = secrets.token_urlsafe(16)
-    server = await launch(
-        "servers/mcp_servers/arithmetic.py",
-        *["--transport", "streamable-http"],
-        name="check_server",
-        env={"MCP_TOKEN": token},
-        watch=False,
-    )
-    try:
+    program = ("servers/mcp_servers/arithmetic.py", "--transport", "streamable-http")
+    async with check_server(*program, MCP_TOKEN=token) as url:
         headers = {"Authorization": f"Bearer {token}"}
-        recipe = _converted(for_stdio_host, f"{server.url}/mcp", headers=headers)
+        recipe = _converted(for_stdio_host, f"{url}/mcp", headers=headers)
         async with await connect(tapped(recipe, "check_bridge"), timeout=90) as client:
             result = await called(client, "subtract", a=50, b=8)
         expect("the answer did not come through", result.structured_content["result"], 42)
-    finally:
-        server.kill()

@@ -14,7 +14,7 @@ from google.adk.tools.mcp_tool import (
     StreamableHTTPConnectionParams,
 )
 
-from workbook import course, launch
+from workbook import course
 from workbook.checking import exercise, expect, require
 from workbook.gateway.scripted import ScriptedModel, call
 from workbook.hosts.config import parse_config
@@ -89,16 +89,12 @@ async def any_transport(any_connection: Any) -> None:
 
     token = secrets.token_hex(16)
     for transport, path in {"sse": "sse", "streamable-http": "mcp"}.items():
-        arguments, env = ("add", "--transport", transport), {"MCP_TOKEN": token}
-        server = await launch(ARITHMETIC, *arguments, name="check_server", env=env, watch=False)
-        try:
-            url, headers = f"{server.url}/{path}", {"Authorization": f"Bearer {token}"}
+        async with check_server(ARITHMETIC, "add", "--transport", transport, MCP_TOKEN=token) as at:
+            url, headers = f"{at}/{path}", {"Authorization": f"Bearer {token}"}
             made = connection(kinds[transport], type=transport, url=url, headers=headers)
             patient = made.model_copy(update={"timeout": 30})  # ADK's 5 s can be too few
             names = await _names(McpToolset(connection_params=patient))
             expect(f"the tools over {transport} are wrong", names, ["add"])
-        finally:
-            server.kill()
 
 
 @exercise(hint="A tool may say yes, say no, or say nothing. Which can you rely on?", seconds=60)
