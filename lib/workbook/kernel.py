@@ -7,6 +7,7 @@ import re
 import sys
 import traceback
 from collections import Counter
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from types import TracebackType
@@ -18,10 +19,11 @@ from IPython.display import Markdown, display
 from workbook import cell_names, course, interrupts
 from workbook.cell_servers import server_magic
 from workbook.display import note, with_private_links
-from workbook.errors import WorkbookError, describe, first_cause
+from workbook.errors import WorkbookError, first_cause
 from workbook.gateway.advice import advice_for
-from workbook.gateway.choice import shared_gateway
-from workbook.gateway.misses import MISS
+from workbook.gateway.choice import follow_dot_env, shared_gateway
+from workbook.gateway.you import seats
+from workbook.gateway.you.cell import Cell
 from workbook.traffic import known_secrets, view
 
 INTERRUPTS = (KeyboardInterrupt, asyncio.CancelledError)
@@ -46,13 +48,15 @@ def prepare() -> None:
     formatter = shell.display_formatter.formatters["text/markdown"]
     formatter.for_type(Markdown, lambda shown: with_private_links(shown.data or "", Path.cwd()))
 
+    shared_gateway().tell = lambda text: display(note(text))
+
     # Stdio clients hand this descriptor to their servers, and some kernels have none.
     descriptor = course.log_file("stderr").open("ab")
     sys.stderr.fileno = descriptor.fileno  # type: ignore[method-assign]
 
     # Being first also keeps the SDKs from installing their own, much louder, handlers.
     handler = logging.StreamHandler()
-    handler.addFilter(lambda record: not _about_a_miss(record))
+    handler.addFilter(lambda record: not _repeats_a_failure(record))
     logging.basicConfig(format="%(name)s: %(message)s", handlers=[handler])
 
 
@@ -83,7 +87,7 @@ def _in_plain_words(error: BaseException, trace: TracebackType) -> str | None:
     if missing and (cell := cell_names.where_defined(missing, _running)):
         return f"`{missing}` is not defined yet. First run {cell}."
     own = str(error) if isinstance(error, WorkbookError) else None
-    return _take_miss() or advice_for(error) or course.storage_advice(error) or own
+    return _take_failure() or advice_for(error) or course.storage_advice(error) or own
 
 
 def _line_in_cell(trace: TracebackType) -> int | None:
@@ -96,15 +100,18 @@ def _was_cancelled() -> bool:
     return bool(cell and cell.cancelling())
 
 
-def _take_miss() -> str | None:
-    miss = shared_gateway().first_miss(since=0)
-    shared_gateway().misses.clear()
-    return miss
+def _take_failure() -> str | None:
+    failure = shared_gateway().first_failure(since=0)
+    shared_gateway().failures.clear()
+    return failure and course.presentable(failure)
 
 
-def _about_a_miss(record: logging.LogRecord) -> bool:
+def _repeats_a_failure(record: logging.LogRecord) -> bool:
+    """Frameworks log a model's failure at every level, with a traceback. The cell says it once."""
     error = record.exc_info[1] if record.exc_info else None
-    return MISS in record.getMessage() or (error is not None and MISS in describe(error))
+    said = f"{record.getMessage()} {error and first_cause(error)}"
+    openings = (re.split(r"[\n'\"\\]", each.message)[0] for each in list(shared_gateway().failures))
+    return any(opening in said for opening in openings) or bool(error and advice_for(error))
 
 
 def _before_cell(info: Any) -> None:
@@ -115,12 +122,19 @@ def _before_cell(info: Any) -> None:
     cell_names.cell_starts(shell.user_ns)
     known_secrets.remember(os.environ)
     view.mark(f"[{shell.execution_count - 1}]")
-    shared_gateway().misses.clear()
+    shared_gateway().failures.clear()
     shared_gateway().replayed.clear()
+    if kernel := getattr(shell, "kernel", None):
+        seats.running_cell = Cell(kernel)
+    with suppress(WorkbookError):  # the next request to the model reports it
+        if changed := follow_dot_env():
+            display(note(f".env has changed. Model: {changed.summary}"))
 
 
 def _after_cell(result: Any) -> None:
     shell: Any = get_ipython()
+    if isinstance(seat := seats.running_cell, Cell):
+        seat.is_running, seats.running_cell = False, None
     cell_names.cell_ended(_running, not (result and result.success), shell.user_ns)
     error = result and result.error_before_exec
     if isinstance(error, IndentationError) and re.match(r" \S", error.text or ""):
@@ -128,5 +142,5 @@ def _after_cell(result: Any) -> None:
     for model, count in Counter(shared_gateway().replayed).items():
         turns = "1 model turn" if count == 1 else f"{count} model turns"
         display(note(f"{turns} replayed from a recording of {model}."))
-    if miss := _take_miss():  # an agent met it, and the cell itself did not fail
-        print(miss, file=sys.stderr)
+    if failure := _take_failure():  # an agent met it, and the cell itself did not fail
+        print(failure, file=sys.stderr)

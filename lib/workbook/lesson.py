@@ -4,7 +4,8 @@ import os
 import re
 import shutil
 import sys
-from contextlib import suppress
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
@@ -15,8 +16,8 @@ from filelock import BaseFileLock, FileLock, Timeout
 from workbook import course, versions
 from workbook.display import keep
 from workbook.errors import WorkbookError
-from workbook.gateway.choice import use_model
-from workbook.traffic import capture, http_tap, known_secrets
+from workbook.gateway.choice import shared_gateway, use_model
+from workbook.traffic import capture, http_tap
 
 _claim: BaseFileLock | None = None
 
@@ -25,8 +26,33 @@ _claim: BaseFileLock | None = None
 class Lesson:
     course: Path
     folder: Path
-    model: str
-    """The model name to give to Gemini's clients."""
+
+    @property
+    def model(self) -> str:
+        """The model name to give to Gemini's clients."""
+        return os.environ["GEMINI_MODEL"]
+
+    def use(self, model: str, *, replay: bool | None = None) -> None:
+        """Choose who answers from now on, and keep the choice in `.env`.
+
+        `model` is "you", "local", "gemini", "openai:NAME", "anthropic:NAME", "ollama:NAME" or
+        "replay". With `replay=True`, recordings answer what they can, which saves a quota.
+        """
+        from workbook.gateway.switching import switch
+
+        print(f"Model: {switch(model, replay).summary}")
+
+    @contextmanager
+    def you(self, typed: Iterable[str] = ()) -> Iterator[None]:
+        """In this block you take every turn of the model's. `typed` lines are entered for you."""
+        from workbook.gateway.you.seats import You
+
+        gateway = shared_gateway()
+        earlier, gateway.stand_in = gateway.stand_in, You(typed)
+        try:
+            yield
+        finally:
+            gateway.stand_in = earlier
 
     def scratch(self, name: str = "workspace") -> Path:
         """An empty folder to experiment in. Asking for it again moves what it holds to `kept/`."""
@@ -55,7 +81,6 @@ def setup(name: str) -> Lesson:
     course.require_room()
     http_tap.name_outgoing_connections()
     choice = use_model()
-    known_secrets.remember(choice.settings)
 
     if "IPython" in sys.modules:
         from workbook import kernel
@@ -63,7 +88,7 @@ def setup(name: str) -> Lesson:
         kernel.prepare()
     why = "" if own == name else f", because another kernel is using work/{name}"
     print(f"Model: {choice.summary}\nFiles: work/{own}{why}")
-    return Lesson(course.root(), course.lesson_folder(), os.environ["GEMINI_MODEL"])
+    return Lesson(course.root(), course.lesson_folder())
 
 
 def _claim_folder(name: str) -> str:

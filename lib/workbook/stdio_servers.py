@@ -7,7 +7,7 @@ from pathlib import Path
 
 from mcp import StdioServerParameters
 
-from workbook import course
+from workbook import course, proxies
 from workbook.traffic import capture, known_secrets
 
 RELAY = ["-P", "-m", "workbook.traffic.relay"]
@@ -39,8 +39,10 @@ def relayed(server: StdioServerParameters, name: str) -> StdioServerParameters:
     known_secrets.remember({**os.environ, **(server.env or {})})
     folder = os.environ.get(capture.FOLDER, "")
     relay = [*RELAY, name, capture.caller(), folder, str(course.log_file(name))]
+    arguments, own = [*relay, server.command, *server.args], server.env or {}
+    variables = own | proxies.for_child(own)
     return server.model_copy(
-        update={"command": sys.executable, "args": [*relay, server.command, *server.args]}
+        update={"command": sys.executable, "args": arguments, "env": variables or server.env}
     )
 
 

@@ -78,6 +78,9 @@ class AdkExecutor(TaskExecutor):
         try:
             async with aclosing(events):
                 async for event in events:
+                    if event.finish_reason not in (None, types.FinishReason.STOP):
+                        reason = event.finish_reason.name
+                        raise TaskFailed(f"The model's answer is incomplete ({reason}).")
                     for call in event.get_function_calls():
                         await task.start_work(say(task, f"Calling {call.name}"))
                     tool_ran |= bool(event.get_function_responses())

@@ -5,7 +5,7 @@ import logging
 import streamlit as st
 
 from workbook import course
-from workbook.cli.screen import printable
+from workbook.screen import printable
 from workbook.traffic.masking import mask
 
 OWN_LOG = "chat_app.events"

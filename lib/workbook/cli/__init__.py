@@ -1,10 +1,12 @@
 """The `workbook` command. Each subcommand is a module here, loaded only when it is used."""
 
 import argparse
+import os
 import sys
 from importlib import import_module
 from pathlib import Path
 
+from workbook import proxies
 from workbook.course import storage_advice
 from workbook.errors import WorkbookError, first_cause
 
@@ -37,6 +39,22 @@ def parser() -> argparse.ArgumentParser:
     partner.add_argument("--config", type=Path, help="an MCP config")
     partner.add_argument("--agent", metavar="URL", help="an A2A agent")
 
+    model = add("model", "Say which model answers, or choose one and keep it in .env.")
+    model.add_argument("name", nargs="?", help="such as you, local, gemini or ollama:NAME")
+    model.add_argument(
+        "--replay",
+        action=argparse.BooleanOptionalAction,
+        help="let recordings answer what they can",
+    )
+    model.add_argument(
+        "--try",
+        dest="half",
+        nargs="?",
+        const="held-out",
+        choices=["held-out", "tuning"],
+        help="score it on 15 jobs and 10 routes, which takes about 70 requests",
+    )
+
     add("app", "Serve the Streamlit chat app.")
     add("capstone", "Start the host agent with all of its agents and servers. Ctrl-C ends them.")
 
@@ -57,6 +75,7 @@ def main() -> None:
         arguments["jupyter_options"] = extra
     elif extra:
         parser().error(f"unrecognized arguments: {' '.join(extra)}")
+    os.environ.update(proxies.variables(os.environ))
     try:
         sys.exit(import_module(f"workbook.cli.{command}").main(**arguments))
     except KeyboardInterrupt:

@@ -2,14 +2,19 @@
 
 import asyncio
 import json
+import signal
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, suppress
+from functools import partial
 from pathlib import Path
 
-from workbook.cli.screen import say
 from workbook.errors import WorkbookError
+from workbook.gateway.conversation import Conversation, Part
+from workbook.gateway.you import desk
+from workbook.gateway.you.seats import Terminal, You
 from workbook.hosts.events import Artifact, Chat, Event, Status, Text, ToolCall, ToolResult
+from workbook.screen import say
 
 SHOWN_CHARACTERS = 1000
 QUIT = ("quit", "exit", "/quit", "/exit")
@@ -24,9 +29,10 @@ def main(config: Path | None, agent: str | None) -> int:
             say(str(error), "red", aside=True)
             return 1
         typing = sys.stdin.isatty()
+        you, seat = You(), Terminal(_read_typed if typing else _read_piped)
         for message in _typed() if typing else _piped():
             try:
-                runner.run(_answer(chat, message))
+                runner.run(_answer(chat, message, partial(you.play, seat=seat)))
             except WorkbookError as error:
                 say(str(error), "red", aside=True)
                 if not typing:
@@ -92,10 +98,30 @@ def _piped() -> Iterator[str]:
             yield line
 
 
-async def _answer(chat: Chat, message: str) -> None:
+def _read_typed(question: str) -> str:
+    """The event loop's own handler would leave Ctrl-C waiting for Enter."""
+    usual = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        return input(question)
+    finally:
+        signal.signal(signal.SIGINT, usual)
+
+
+def _read_piped(question: str) -> str:
+    if not (raw := sys.stdin.buffer.readline()):
+        raise EOFError
+    line = raw.decode("utf-8-sig", errors="replace").strip()
+    say(question + line, "bold")
+    return line
+
+
+async def _answer(chat: Chat, message: str, play: Callable[[Conversation], Part]) -> None:
+    """`play` takes the turns of a model that is set to `you`, however many agents away it is."""
     mid_line = False
     if pool := getattr(chat, "pool", None):
         await pool.refresh()
+    attending = asyncio.create_task(desk.attend(play))
+    await asyncio.sleep(0)
     try:
         async for event in chat.send(message):
             if isinstance(event, Text):
@@ -105,6 +131,8 @@ async def _answer(chat: Chat, message: str) -> None:
                 say("\n" * mid_line + _activity(event), "dim")
                 mid_line = False
     finally:
+        attending.cancel()
+        await asyncio.wait([attending])
         say("\n" * mid_line, end="")
 
 

@@ -31,13 +31,11 @@ def files() -> str:
 def model() -> str:
     choice = read_choice()
     if choice.kind == "local":
-        from workbook.gateway import local
+        from workbook.gateway.local import extra, weights
 
-        local.require_extra()
-        if choice.name:
-            local.weights_at(choice.name)
-        elif not local.WEIGHTS.exists():
-            return f"Not here yet. The next lesson that you set up says: {local.COSTS}"
+        extra.require()
+        if not weights.on_disk(choice.name):
+            return f"Not here yet. Fetch it with: workbook model {choice.value}"
     elif choice.kind == "replay" and not any(course.root().glob("data/recordings/*/*.json")):
         raise WorkbookError("data/recordings is empty. Restore it with git, or with workbook lab.")
     return choice.summary

@@ -7,6 +7,7 @@ from pathlib import Path
 from workbook import course, layout
 
 DEFAULT_FOLDER = Path("mcp-a2a-course")
+UNLISTED = (".[!e]*", ".e[!n]*", "__pycache__", "*.py[co]", "*~")  # every hidden file but .env
 
 
 def main(folder: Path | None, jupyter_options: list[str]) -> None:
@@ -24,6 +25,7 @@ def main(folder: Path | None, jupyter_options: list[str]) -> None:
     defaults = {
         "LabApp.default_url": f"/lab/tree/notebooks/{course.lessons()[0].name}",
         "ServerApp.root_dir": str(folder),
+        "ContentsManager.allow_hidden": "True",  # for .env
         "ServerApp.allow_root": "True",
         "MappingKernelManager.transport_encryption": "auto",
         "LabApp.app_settings_dir": str(Path(__file__).with_name("lab_settings")),
@@ -33,5 +35,7 @@ def main(folder: Path | None, jupyter_options: list[str]) -> None:
         defaults["LabApp.open_browser"] = "False"
     given = {option.lstrip("-").partition("=")[0] for option in jupyter_options}
     ours = [f"--{name}={value}" for name, value in defaults.items() if name not in given]
+    if "ContentsManager.hide_globs" not in given:
+        ours += [f"--ContentsManager.hide_globs={pattern}" for pattern in UNLISTED]
     claim_for_kernels()
     LabApp.launch_instance([*ours, *jupyter_options])

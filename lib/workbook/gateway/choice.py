@@ -1,156 +1,105 @@
 """Turn the one setting, WORKBOOK_MODEL, into the plain variables that agents read."""
 
 import os
+import threading
 from functools import cache
-from pathlib import Path
-from typing import NamedTuple
 
-from dotenv import dotenv_values
-
-from workbook import course
-from workbook.errors import WorkbookError
-from workbook.gateway.conversation import Model
-from workbook.gateway.core import PLACEHOLDER, Gateway
+from workbook import course, proxies
+from workbook.gateway import dot_env
+from workbook.gateway.connecting import live_model
+from workbook.gateway.core import SHARED, Gateway
+from workbook.gateway.options import DEFAULT_GEMINI, VERTEX, Choice, choice_in
 from workbook.gateway.recordings import Recordings
+from workbook.traffic import known_secrets
 
-DEFAULT_GEMINI = "gemini-flash-latest"
 RECORDED_TIME = "2027-01-15T09:30:00+00:00"
-VALUES = "replay, gemini, gemini:NAME, local, local:FILE.gguf, openai:NAME or ollama:NAME"
-# Either of these would send Gemini's clients past the gateway.
-BYPASSES = ("GOOGLE_GENAI_USE_VERTEXAI", "GOOGLE_GENAI_USE_ENTERPRISE")
+THINKING_SECONDS = "3600"  # for which an agent may be silent while a person is its model
 
 _replaced: dict[str, tuple[str | None, str | None]] = {}  # name: (the learner's value, ours)
-
-
-class Choice(NamedTuple):
-    kind: str
-    name: str
-    settings: dict[str, str]
-
-    @property
-    def summary(self) -> str:
-        return {
-            "replay": "replay. Recordings of a real model answer; servers and tools run for real.",
-            "gemini": f"{self.name or DEFAULT_GEMINI}, on Google's API with your key.",
-            "local": f"{Path(self.name).name or 'SmolLM3-3B'} on this computer. "
-            "Recorded prompts still replay.",
-        }.get(self.kind, f"{self.name}, through {self.kind}.")
-
-    def __repr__(self) -> str:
-        return self.summary  # the settings hold keys
+_names_given = {DEFAULT_GEMINI}
+_changing = threading.RLock()
+_last_read: tuple[object, ...] = ()
 
 
 @cache
 def shared_gateway() -> Gateway:
     """One for the process, so that clients and agents keep their URL when the model changes."""
-    return Gateway()
+    gateway = Gateway()
+    gateway.refresh = follow_dot_env
+    return gateway
+
+
+def settings() -> dict[str, str]:
+    """The environment, and under it the course's `.env`."""
+    both = (*dot_env.read().items(), *own_variables().items())
+    return {name: value for name, value in both if value}
 
 
 def read_choice() -> Choice:
-    """The choice that the environment, or else the course's `.env`, makes."""
-    try:
-        saved = dotenv_values(course.root() / ".env", encoding="utf-8-sig")
-    except UnicodeDecodeError:
-        raise WorkbookError("The file .env is not UTF-8 text. Save it again as UTF-8.") from None
-    settings = {key: value for key, value in (*saved.items(), *_own_variables().items()) if value}
-    value = settings.get("WORKBOOK_MODEL", "gemini" if _gemini_key(settings) else "replay")
-    kind, _, name = (piece.strip() for piece in value.partition(":"))
-    kind = kind.lower()
-    known = kind in ("gemini", "local") or kind in (("openai", "ollama") if name else ("replay",))
-    if not known:
-        raise WorkbookError(
-            f"WORKBOOK_MODEL is {value!r}, which names no model. Set it, in .env or the "
-            f"environment, to {VALUES}."
-        )
-    if kind == "gemini" and not _gemini_key(settings):
-        raise WorkbookError(
-            "WORKBOOK_MODEL=gemini needs a key. Put GOOGLE_API_KEY=... in .env, "
-            "or set WORKBOOK_MODEL=replay."
-        )
-    if kind == "openai" and not {"OPENAI_API_KEY", "OPENAI_BASE_URL"} & settings.keys():
-        raise WorkbookError(
-            "WORKBOOK_MODEL=openai needs OPENAI_API_KEY or OPENAI_BASE_URL in .env."
-        )
-    return Choice(kind, name, settings)
+    return choice_in(settings())
 
 
 def use_model() -> Choice:
     """Make this process, and those that it launches, use the chosen model."""
-    choice = read_choice()
-    settings = choice.settings
-    direct = [settings.get("no_proxy") or settings.get("NO_PROXY"), "127.0.0.1,localhost,::1"]
-    no_proxy = "*" if direct[0] == "*" else ",".join(filter(None, direct))
-    variables: dict[str, str | None] = {
-        "GEMINI_MODEL": (choice.kind == "gemini" and choice.name) or DEFAULT_GEMINI,
-        "GOOGLE_API_KEY": _gemini_key(settings),
-        "GEMINI_API_KEY": None,  # google-genai warns when both are set
-        "NO_PROXY": no_proxy,
-        "ADK_SUPPRESS_EXPERIMENTAL_FEATURE_WARNINGS": "true",
-        "ADK_SUPPRESS_A2A_EXPERIMENTAL_FEATURE_WARNINGS": "true",
-        "FASTMCP_CHECK_FOR_UPDATES": "off",
-    }
-    if os.name != "nt":  # Windows has one variable for both spellings
-        variables["no_proxy"] = no_proxy
-    if choice.kind != "gemini":
-        gateway = _route_gateway(choice)
-        variables |= gateway.variables() | dict.fromkeys(BYPASSES)
-        if choice.kind == "replay" or gateway.record:
+    global _last_read
+    with _changing:
+        stamp, choice, gateway = dot_env.stamp(), read_choice(), shared_gateway()
+        route(gateway, choice)
+        variables: dict[str, str | None] = {
+            **gateway.variables(),
+            **proxies.variables(choice.settings),
+            **dict.fromkeys(VERTEX),  # either would send Gemini's clients past the gateway
+            "GEMINI_MODEL": choice.gemini_name,
+            "GEMINI_API_KEY": None,  # google-genai warns when both are set
+            # Its default, v1, has no model whose name ends in -latest.
+            "GOOGLE_GENAI_API_VERSION": choice.settings.get("GOOGLE_GENAI_API_VERSION", "v1beta"),
+            "ADK_SUPPRESS_EXPERIMENTAL_FEATURE_WARNINGS": "true",
+            "ADK_SUPPRESS_A2A_EXPERIMENTAL_FEATURE_WARNINGS": "true",
+            "FASTMCP_CHECK_FOR_UPDATES": "off",
+        }
+        if choice.kind == "gemini":  # a client that is given another address still works
+            variables["GOOGLE_API_KEY"] = choice.key
+            gateway.keys.add(choice.key)
+        if choice.kind in ("replay", "you") or gateway.record:
             variables["FIXED_TIME"] = RECORDED_TIME
-    _export(variables)
+        if choice.kind == "you" and "WORKBOOK_AGENT_TIMEOUT" not in choice.settings:
+            variables["WORKBOOK_AGENT_TIMEOUT"] = THINKING_SECONDS
+        _names_given.add(choice.gemini_name)
+        _export(variables)
+        known_secrets.remember(choice.settings)
+        _last_read = (dot_env.path(), stamp)
     return choice
+
+
+def follow_dot_env() -> Choice | None:
+    """Take up an edit of `.env`, such as `workbook model` makes from another terminal."""
+    with _changing:
+        if _last_read and _last_read[0] == dot_env.path() and _last_read[1] != dot_env.stamp():
+            return use_model()
+    return None
 
 
 def use_or_share_model() -> str:
     """For a command, which a notebook may have started. Says who answers."""
-    if os.environ.get("GOOGLE_API_KEY", "").startswith(PLACEHOLDER):
-        return "the same as in the lesson."
-    return use_model().summary
+    return "the same as in the lesson." if os.environ.get(SHARED) else use_model().summary
 
 
-def _route_gateway(choice: Choice) -> Gateway:
-    gateway = shared_gateway()
-    gateway.live_name, gateway.live = _live_model(choice)
+def route(gateway: Gateway, choice: Choice) -> None:
+    gateway.live_name, gateway.live, gateway.google = live_model(choice, _names_given)
     gateway.record = choice.settings.get("WORKBOOK_RECORD") == "1" and gateway.live is not None
-    replays = gateway.record or choice.kind in ("replay", "local")
+    gateway.record &= choice.kind != "you"  # a recording is a model's
+    replays = gateway.record or choice.replays
     gateway.recordings = Recordings(course.root() / "data" / "recordings") if replays else None
-    return gateway
 
 
-def _live_model(choice: Choice) -> tuple[str, Model | None]:
-    if choice.kind == "replay":
-        return "", None
-    from workbook.gateway import local
-    from workbook.gateway.openai_api import OpenAIModel
-
-    if choice.kind == "local":
-        local.require_extra()
-        weights = local.weights_at(choice.name) if choice.name else local.fetch()
-        return weights.stem, local.model_for(weights)
-    if choice.kind == "ollama":
-        return choice.name, OpenAIModel(_ollama_url(choice.settings), choice.name)
-    url = choice.settings.get("OPENAI_BASE_URL", "https://api.openai.com/v1")
-    return choice.name, OpenAIModel(url, choice.name, choice.settings.get("OPENAI_API_KEY", ""))
-
-
-def _ollama_url(settings: dict[str, str]) -> str:
-    host = settings.get("OLLAMA_HOST", "127.0.0.1").rstrip("/")
-    if "://" not in host:
-        host = f"http://{host}" if ":" in host else f"http://{host}:11434"
-    return f"{host}/v1"
-
-
-def _gemini_key(settings: dict[str, str]) -> str | None:
-    return settings.get("GOOGLE_API_KEY") or settings.get("GEMINI_API_KEY")
-
-
-def _own_variables() -> dict[str, str | None]:
+def own_variables() -> dict[str, str | None]:
     """The environment as the learner left it, without what an earlier call put there."""
     earlier = {name: own for name, (own, ours) in _replaced.items() if os.environ.get(name) == ours}
     return {**os.environ, **earlier}
 
 
 def _export(variables: dict[str, str | None]) -> None:
-    own = _own_variables()
+    own = own_variables()
     for name, value in ({name: own.get(name) for name in _replaced} | variables).items():
         _replaced[name] = (own.get(name), value)
         if value is None:

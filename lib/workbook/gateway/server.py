@@ -1,4 +1,4 @@
-"""The gateway's HTTP side: `generateContent` and `streamGenerateContent`.
+"""The gateway's HTTP side.
 
 It is built on the standard library so that the set-up cell can start it with no wait.
 """
@@ -14,7 +14,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from itertools import chain
 from typing import TYPE_CHECKING, Any
 
-from workbook.gateway.conversation import GatewayError, Part, from_gemini, joined, to_gemini
+from workbook.gateway.conversation import GatewayError, Reply, joined
 from workbook.traffic import capture
 from workbook.traffic.messages import MODEL
 
@@ -45,7 +45,7 @@ class _Handler(BaseHTTPRequestHandler):
     disable_nagle_algorithm = True
     _streaming = False
 
-    def do_POST(self) -> None:
+    def _handle(self) -> None:
         self._link = f"http {secrets.token_hex(6)}"
         with suppress(ConnectionError):  # the client has gone, as when a cell is interrupted
             try:
@@ -54,6 +54,8 @@ class _Handler(BaseHTTPRequestHandler):
                 self._fail(error)
             except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
                 self._fail(GatewayError(f"The gateway could not handle this request: {error!r}"))
+
+    do_POST = do_GET = do_PUT = do_PATCH = do_DELETE = _handle
 
     def log_message(self, format: str, *args: Any) -> None:
         """The wire view is the log."""
@@ -64,38 +66,56 @@ class _Handler(BaseHTTPRequestHandler):
             raise GatewayError(f"A request may have at most {LARGEST_REQUEST:,} bytes.", 413)
         body = self.rfile.read(length)
         given = self.headers.get("x-goog-api-key", "").encode()
-        if not secrets.compare_digest(given, self.server.gateway.key.encode()):
-            raise GatewayError("This is not the gateway's key. Make the client again.", 401)
+        keys = list(self.server.gateway.keys)
+        if not any(secrets.compare_digest(given, key.encode()) for key in keys):
+            raise GatewayError(
+                "This is not the gateway's key. Make the client again, with no api_key.", 401
+            )
         return body
 
     def _route(self, body: bytes) -> None:
-        if self.path == "/first-miss":
-            return self._send(200, self.server.gateway.first_miss(json.loads(body)))
+        gateway = self.server.gateway
+        if self.path == "/first-failure":
+            return self._send(200, gateway.first_failure(json.loads(body)))
         action = self.path.partition("?")[0].rpartition(":")[2]
         if action not in ("generateContent", "streamGenerateContent"):
-            raise GatewayError(f"Only WORKBOOK_MODEL=gemini serves {self.path}.")
+            return self._pass_on(body)
         port, line = self.client_address[1], f"POST {self.path}"
         capture.message(port, MODEL, self._link, capture.Body(body), line, self.headers.items())
 
-        model, parts = self.server.gateway.answer(from_gemini(json.loads(body)))
+        waits = self.headers.get("Prefer") != "wait=0"
+        replies = gateway.replies(self.path, json.loads(body), waits)
         if action == "generateContent":
-            reply = _response(model, joined(parts))
+            [reply] = replies
             self._capture(200, reply)
             return self._send(200, reply)
-        return self._stream(model, parts)
+        return self._stream(replies)
 
-    def _stream(self, model: str, parts: Iterator[Part]) -> None:
-        first = next(parts, {"text": ""})  # most failures come here, while a status can be sent
+    def _pass_on(self, body: bytes) -> None:
+        """The rest of Gemini's API: lists of models, token counts, embeddings, files."""
+        if not (google := self.server.gateway.google):
+            raise GatewayError(f"Only WORKBOOK_MODEL=gemini serves {self.path}.")
+        headers = _end_to_end(self.headers.items())
+        with google.forward(self.command, self.path, headers, body) as response:
+            self.send_response(response.status_code)
+            for name, value in _end_to_end(response.headers.items()).items():
+                self.send_header(name, value)
+            self.end_headers()
+            self._streaming = True
+            self.wfile.writelines(response.iter_bytes())
+
+    def _stream(self, replies: Iterator[Reply]) -> None:
+        first = next(replies)  # most failures come here, while a status can be sent
         self.send_response(200)
         self.send_header("Content-Type", "text/event-stream")
         self.end_headers()
         self._streaming = True
-        sent = []
-        for part in chain([first], parts):
-            sent.append(part)
-            self._event(_response(model, [part], finished=False))
-        self._capture(200, _response(model, joined(sent)))
-        self._event(_response(model, [{"text": ""}]))
+        sent: list[Reply] = []
+        for reply in chain([first], replies):
+            sent.append(reply)
+            if _candidate(reply).get("finishReason"):  # before the client can ask for the wire view
+                self._capture(200, _as_one(sent))
+            self._event(reply)
 
     def _event(self, value: Any) -> None:
         self.wfile.write(f"data: {json.dumps(value)}\r\n\r\n".encode())
@@ -107,13 +127,13 @@ class _Handler(BaseHTTPRequestHandler):
             return self._event(body)
         return self._send(error.status, body, error.retry_after)
 
-    def _send(self, status: int, value: Any, retry_after: str | None = None) -> None:
+    def _send(self, status: int, value: Any, retry_after: float | None = None) -> None:
         body = json.dumps(value).encode()
         self.send_response(status)
         self.send_header("Content-Type", "application/json")
         self.send_header("Content-Length", str(len(body)))
-        if retry_after:
-            self.send_header("Retry-After", retry_after)
+        if retry_after is not None:
+            self.send_header("Retry-After", f"{retry_after:g}")
         self.end_headers()
         self.wfile.write(body)
 
@@ -123,9 +143,18 @@ class _Handler(BaseHTTPRequestHandler):
         capture.message(MODEL, self.client_address[1], self._link, body, line)
 
 
-def _response(model: str, parts: Iterable[Part], finished: bool = True) -> dict[str, Any]:
-    content = {"role": "model", "parts": [to_gemini(part) for part in parts] or [{"text": ""}]}
-    candidate = {"content": content} | ({"finishReason": "STOP"} if finished else {})
-    # The gateway counts no tokens, but ADK logs a warning for each reply with no figures.
-    usage = dict.fromkeys(["promptTokenCount", "candidatesTokenCount", "totalTokenCount"], 0)
-    return {"candidates": [candidate], "modelVersion": model, "usageMetadata": usage}
+def _end_to_end(headers: Iterable[tuple[str, str]]) -> dict[str, str]:
+    named = ((name.lower(), value) for name, value in headers)
+    return {name: value for name, value in named if name.startswith(("content-type", "x-goog-"))}
+
+
+def _candidate(reply: Reply) -> dict[str, Any]:
+    return next(iter(reply.get("candidates", [])), {})
+
+
+def _as_one(pieces: list[Reply]) -> Reply:
+    parts = (
+        part for each in pieces for part in _candidate(each).get("content", {}).get("parts", [])
+    )
+    content = {"role": "model", "parts": joined(parts) or [{"text": ""}]}
+    return pieces[-1] | {"candidates": [_candidate(pieces[-1]) | {"content": content}]}

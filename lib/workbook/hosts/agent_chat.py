@@ -10,7 +10,7 @@ from a2a.types import AgentCard
 from pydantic import TypeAdapter, ValidationError
 
 from workbook.errors import WorkbookError
-from workbook.gateway.advice import first_miss
+from workbook.gateway.advice import first_failure
 from workbook.gateway.misses import MISS
 from workbook.hosts.agent_http import Headers
 from workbook.hosts.agent_replies import Thread
@@ -45,7 +45,7 @@ class AgentChat:
         except WorkbookError as error:
             # Our agents pass a miss on. For others we ask the gateway, if they share ours.
             _, found, rest = str(error).partition(MISS)
-            if miss := found + rest or await first_miss(started):
+            if miss := found + rest or await first_failure(started):
                 raise WorkbookError(miss) from None
             raise
 

@@ -6,7 +6,8 @@ from functools import cache
 
 import httpx
 
-from workbook.hosts.settings import is_loopback, number_setting
+from workbook.hosts.settings import number_setting
+from workbook.proxies import is_loopback
 
 CARD_TIMEOUT = "WORKBOOK_CARD_TIMEOUT"
 AGENT_TIMEOUT = "WORKBOOK_AGENT_TIMEOUT"

@@ -20,7 +20,7 @@ __all__ = ["Config", "ServerEntry", "UnsetVariables", "load_config", "parse_conf
 MOST_SERVERS = 100
 LONGEST_NAME = 100
 # An envFile is often the project's own .env. A server gets one of these only by naming it in "env".
-MODEL_KEYS = ("GOOGLE_API_KEY", "GEMINI_API_KEY", "OPENAI_API_KEY")
+MODEL_KEYS = ("GOOGLE_API_KEY", "GEMINI_API_KEY", "OPENAI_API_KEY", "ANTHROPIC_API_KEY")
 
 
 @dataclass(frozen=True)

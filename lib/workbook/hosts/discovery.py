@@ -15,7 +15,7 @@ from google.protobuf.json_format import ParseError
 from workbook.errors import WorkbookError
 from workbook.hosts.agent_http import CARD_TIMEOUT, Headers, client_for, limit
 from workbook.hosts.config_text import read_json
-from workbook.hosts.settings import is_loopback
+from workbook.proxies import is_loopback
 
 CARD_PATH = "/.well-known/agent-card.json"
 OLD_CARD_PATH = "/.well-known/agent.json"

@@ -20,7 +20,7 @@ from workbook import course
 from workbook.errors import WorkbookError, describe, first_cause
 from workbook.holding import Held, hold
 from workbook.hosts.config_entries import ServerEntry, Transport
-from workbook.hosts.settings import is_loopback
+from workbook.proxies import is_loopback
 from workbook.stdio_servers import relayed
 from workbook.traffic import known_secrets
 from workbook.traffic.masking import mask

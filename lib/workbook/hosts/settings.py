@@ -1,8 +1,6 @@
-"""What MCP and A2A connections decide alike: their limits, and when to go past a proxy."""
+"""The limits of MCP and A2A connections, read from the environment."""
 
-import ipaddress
 import os
-from urllib.parse import urlsplit
 
 from workbook.errors import WorkbookError
 
@@ -12,12 +10,3 @@ def number_setting(name: str, default: float) -> float:
     if not text.replace(".", "", 1).isdecimal() or not float(text):
         raise WorkbookError(f"{name} is {text!r}. Set it to a number above 0.")
     return float(text)
-
-
-def is_loopback(url: str) -> bool:
-    host = urlsplit(url).hostname or ""
-    try:
-        address = ipaddress.ip_address(host)
-    except ValueError:
-        return host == "localhost" or host.endswith(".localhost")
-    return address.is_loopback or address.is_unspecified

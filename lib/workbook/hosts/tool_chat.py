@@ -12,7 +12,9 @@ from google.genai import errors, types
 
 from workbook.errors import WorkbookError, describe
 from workbook.gateway.advice import advice_for
-from workbook.gateway.choice import DEFAULT_GEMINI
+from workbook.gateway.conversation import GatewayError, require_whole
+from workbook.gateway.core import LONGEST_WAIT, RETRIES
+from workbook.gateway.options import DEFAULT_GEMINI
 from workbook.hosts.events import Event, Status, Text, ToolCall, ToolResult
 from workbook.hosts.servers import PooledTool, ServerPool
 from workbook.traffic.masking import mask
@@ -20,8 +22,6 @@ from workbook.traffic.masking import mask
 INSTRUCTION = "You are a helpful assistant. Use a tool when one fits, then answer briefly."
 FORMAT = 1
 MAX_TURNS = 10
-RETRIES = 3
-LONGEST_WAIT = 65.0  # a per-minute quota is worth waiting for, and a daily one is not
 BROKE_OFF = "[This answer broke off here.]"
 NO_RESULT = "The conversation was interrupted. This call may or may not have run."
 
@@ -120,6 +120,10 @@ class ToolChat:
             await asyncio.sleep(wait)
         if not any(part.function_call or (part.text and not part.thought) for part in parts):
             raise WorkbookError(f"The model gave no answer ({ending or 'empty'}). Ask again.")
+        try:
+            require_whole(ending)
+        except GatewayError as error:
+            raise WorkbookError(str(error)) from None
 
     def _settings(self) -> types.GenerateContentConfig:
         functions = [declaration(each) for each in self.pool.tools.values()]
@@ -127,6 +131,7 @@ class ToolChat:
             system_instruction=self._instruction,
             tools=[types.Tool(function_declarations=functions)] if functions else None,
             automatic_function_calling=types.AutomaticFunctionCallingConfig(disable=True),
+            http_options=types.HttpOptions(headers={"Prefer": "wait=0"}),  # we wait, and show it
         )
 
 

@@ -9,7 +9,6 @@ from queue import SimpleQueue
 import psutil
 import xllamacpp
 
-from workbook.gateway.local import WEIGHTS
 from workbook.lifeline import follow_parent
 
 CONTEXT_TOKENS = 8192
@@ -24,7 +23,11 @@ def main(weights: str) -> None:
     settings = xllamacpp.CommonParams()
     settings.model.path = weights
     settings.n_ctx = CONTEXT_TOKENS
-    settings.cache_ram_mib = 1024  # agents take turns, and each has its own prompt to keep
+    # Agents take turns, and each has its own prompt to keep. They all start with the planner's
+    # rules, so llama.cpp's default would take them for one conversation, and keep only the last.
+    settings.n_parallel = 1
+    settings.slot_prompt_similarity = 0.97
+    settings.cache_ram_mib = 1024
     settings.cpuparams.n_threads = psutil.cpu_count(logical=False) or 2
     settings.cpuparams_batch.n_threads = settings.cpuparams.n_threads
     settings.api_keys = [lines.get().decode().strip()]
@@ -33,7 +36,7 @@ def main(weights: str) -> None:
     settings.verbosity = 1
     settings.use_jinja = True
     settings.enable_reasoning = 0
-    if Path(weights).name == WEIGHTS.name:
+    if Path(weights).name.startswith("SmolLM3"):
         template = Path(__file__).with_name("smollm3.jinja")
         settings.chat_template = template.read_text(encoding="utf-8")
 

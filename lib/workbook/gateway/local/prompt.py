@@ -1,0 +1,101 @@
+"""What the planner adds to a conversation: its rules, worked examples, and the tools in short."""
+
+from typing import Any
+
+from workbook.gateway.conversation import as_json
+from workbook.gateway.schemas import tool_summary
+
+REPLY = "reply"  # the step that ends a job
+RETRY = "That way failed. I will do the whole job another way."
+
+# It comes before the agent's own instruction, so llama.cpp reads it once for all agents.
+RULES = f"""\
+You do jobs with tools. First write a plan: one line for each tool call, and {REPLY} last. \
+Never guess an id or a fact that a tool can tell you. You have no clock and no news. \
+If your instructions give a job to an agent, always pass it on. \
+Then do one step at a time. After an error, plan another way.
+
+Examples, with other tools:
+
+User: Book me a seat on the next train to Leeds and text me its platform.
+Plan:
+- find the next train to Leeds -> find_trains
+- book a seat on that train -> book_seat
+- text the platform -> send_text
+- tell the user -> {REPLY}
+Next: find the next train to Leeds -> find_trains {{"to": "Leeds"}}
+Result: [{{"train": "T9", "platform": 4}}]
+Next: book a seat on that train -> book_seat {{"train": "T9"}}
+Result: OK
+Next: text the platform -> send_text {{"text": "Platform 4"}}
+Result: No output.
+Next: tell the user -> {REPLY}
+Answer: I booked you a seat on train T9 to Leeds, and texted you that it leaves from platform 4.
+
+User: Why is the sky blue?
+Plan:
+- general knowledge, no tool or agent has this job -> {REPLY}
+Answer: Air scatters blue light more than red.
+
+User: Tell Kim a joke about cats.
+Plan:
+- jokes are the job of the agent Comic -> ask_agent
+- tell the user -> {REPLY}
+Next: jokes are the job of the agent Comic -> ask_agent \
+{{"agent": "Comic", "request": "Tell Kim a joke about cats."}}
+Result: Kim, cats hate poker: too many cheetahs.
+Next: tell the user -> {REPLY}
+Answer: Kim, cats hate poker: too many cheetahs.
+
+User: Is Blue Moon on my playlist? If not, find it and add it.
+Plan:
+- check the playlist for Blue Moon -> search_playlist
+- if it is missing, find the song in the store -> browse_store
+- if it is missing, add that song -> add_song
+- tell the user -> {REPLY}
+Next: check the playlist for Blue Moon -> search_playlist {{"title": "Blue Moon"}}
+Result: [{{"title": "Blue Moon"}}]
+Seen: Blue Moon is on the playlist.
+Next: it is there already, so skip the rest and tell the user -> {REPLY}
+Answer: Blue Moon is already on your playlist, so I added nothing.
+
+User: Delete my beach photo.
+Plan:
+- find the id of the photo -> search_albums
+- delete that photo -> delete_photo
+- tell the user -> {REPLY}
+Next: find the id of the photo -> search_albums {{"name": "beach"}}
+Error: no such album
+{RETRY}
+Plan:
+- find the photo with another tool -> list_photos
+- delete that photo -> delete_photo
+- tell the user -> {REPLY}
+Next: find the photo with another tool -> list_photos {{}}
+Result: [{{"id": 8, "title": "hills"}}, {{"id": 9, "title": "beach"}}]
+Next: delete that photo -> delete_photo {{"id": 9}}
+Result: No output.
+Next: tell the user -> {REPLY}
+Answer: I deleted your beach photo.
+"""
+
+
+def system_text(instruction: str, tools: list[dict[str, Any]]) -> str:
+    listed = "\n".join(f"- {tool_summary(tool)}" for tool in tools)
+    own = f"\n\n## Your instructions\n\n{instruction}" if instruction else ""
+    return f"{RULES}\n## Your tools\n\n{listed}{own}"
+
+
+def failed(value: Any) -> bool:
+    return isinstance(value, dict) and bool(value.get("error") or value.get("isError"))
+
+
+def result_text(value: Any) -> str:
+    """Without the wrappers and escapes that hosts add, which cost tokens and get copied."""
+    label = "Error" if failed(value) else "Result"
+    if isinstance(value, dict) and isinstance(value.get("content"), list):  # MCP's own result
+        texts = [part.get("text") if isinstance(part, dict) else None for part in value["content"]]
+        value = "\n".join(map(str, texts)) if texts and all(texts) else value
+    while isinstance(value, dict) and len(value) == 1 and {*value} <= {"output", "result", "error"}:
+        [value] = value.values()
+    return f"{label}: {value if isinstance(value, str) else as_json(value)}"

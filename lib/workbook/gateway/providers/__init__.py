@@ -1,0 +1,1 @@
+"""Models that run elsewhere: Gemini, OpenAI-compatible endpoints, Anthropic and Ollama."""
