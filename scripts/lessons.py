@@ -8,6 +8,7 @@ import argparse
 import json
 import os
 import re
+import subprocess
 import sys
 import tempfile
 import time
@@ -26,6 +27,7 @@ from workbook import clone, course
 from workbook.gateway.misses import MISS
 from workbook.kernel_ports import claim_for_kernels
 
+RELEASE = "8c71d07"
 SOLUTION = re.compile(
     r"<summary>Solution</summary>\s*```python\n(.*?)\n```\s*</details>", re.DOTALL
 )
@@ -174,17 +176,26 @@ def fault(cell: NotebookNode) -> str | None:
 
 def record(path: Path) -> None:
     started = time.time() - 1
-    notebook = read(path)
-    notebook.cells = [cell for cell in notebook.cells if "miss" not in tags(cell)]
     model = os.environ.get("WORKBOOK_MODEL", "local")
-    if model.startswith(("replay", "gemini")):
+    if model.startswith(("replay", "gemini", "you")):
         raise LessonFailed(
             "Recording needs WORKBOOK_MODEL to be local, openai:NAME or ollama:NAME."
         )
-    run(exam(notebook), timeout=3600, WORKBOOK_MODEL=model, WORKBOOK_RECORD="1")
+    for notebook in _editions(path):
+        notebook.cells = [cell for cell in notebook.cells if "miss" not in tags(cell)]
+        run(exam(notebook), timeout=3600, WORKBOOK_MODEL=model, WORKBOOK_RECORD="1")
     for recording in (course.root() / "data" / "recordings" / path.stem).glob("*.json"):
         if recording.stat().st_mtime < started:  # the gateway saves each one that it uses again
             recording.unlink()
+
+
+def _editions(path: Path) -> Iterator[NotebookNode]:
+    """Learners keep the notebooks that they edited, so the released one must replay too."""
+    yield read(path)
+    command = ["git", "show", f"{RELEASE}:notebooks/{path.name}"]
+    if released := subprocess.run(command, cwd=course.root(), capture_output=True).stdout:
+        notebook = nbformat.reads(released.decode(), as_version=4)
+        yield notebook
 
 
 def outputs(path: Path) -> None:

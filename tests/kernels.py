@@ -26,8 +26,8 @@ class Kernel:
         self.client.stop_channels()
         self.manager.shutdown_kernel(now=True)
 
-    def run(self, code, on_output=lambda text: None):
-        """All that the cell shows, as text."""
+    def run(self, code, on_output=lambda text: None, on_question=None):
+        """All that the cell shows, as text. `on_question` gives what to type, or None to wait."""
         shown = []
 
         def collect(message):
@@ -37,7 +37,13 @@ class Kernel:
                 shown.append(re.sub(r"\x1b\[[\d;]*m", "", text))
                 on_output(text)
 
-        self.client.execute_interactive(code, output_hook=collect, timeout=180, allow_stdin=False)
+        def answer(message):
+            if (typed := on_question(message["content"])) is not None:
+                self.client.input(typed)
+
+        self.client.execute_interactive(
+            code, output_hook=collect, stdin_hook=answer, timeout=180, allow_stdin=bool(on_question)
+        )
         return "\n".join(shown)
 
 

@@ -8,16 +8,15 @@ import zipfile
 
 import pytest
 
+from lessons import RELEASE
 from workbook import course
-
-COMMIT = "8c71d07"
 
 
 def unpack(folder):
-    command = ["git", "-C", course.root(), "archive", "--format=zip", COMMIT]
+    command = ["git", "-C", course.root(), "archive", "--format=zip", RELEASE]
     archive = subprocess.run(command, capture_output=True)
     if archive.returncode:
-        pytest.skip(f"needs a clone that has commit {COMMIT}")
+        pytest.skip(f"needs a clone that has commit {RELEASE}")
     zipfile.ZipFile(io.BytesIO(archive.stdout)).extractall(folder)
     return folder
 

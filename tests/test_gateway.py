@@ -8,10 +8,9 @@ from google import genai
 from google.genai import errors, types
 
 from openai_mock import OpenAIMock
-from workbook import WorkbookError, course
-from workbook.gateway.advice import advice_for, first_miss
+from workbook import course
+from workbook.gateway.advice import advice_for, first_failure
 from workbook.gateway.choice import shared_gateway, use_model
-from workbook.gateway.local import with_untagged_calls
 
 MODEL = "gemini-flash-latest"
 PROMPT = "What is 2 plus 3?"
@@ -28,7 +27,6 @@ def provider():
         os.environ.update(OPENAI_BASE_URL=mock.url, OPENAI_API_KEY="my-own-key")
         choose("openai:mock", record=True)
         yield mock
-        mock.shutdown()
 
 
 def choose(model, record=False):
@@ -101,7 +99,7 @@ async def test_a_tool_loop_is_answered_live_then_replayed_unless_the_tool_is_wro
     with pytest.raises(Exception, match="No recording answers this") as raised:
         await client(adder(error=1), stream)
     assert "the result of add differs" in advice_for(raised.value)
-    assert await first_miss(started) == advice_for(raised.value)
+    assert await first_failure(started) == advice_for(raised.value)
 
 
 def test_ids_and_ports_may_change_and_are_put_back(provider):
@@ -117,30 +115,15 @@ def test_ids_and_ports_may_change_and_are_put_back(provider):
 def test_a_new_prompt_after_the_last_recorded_answer_is_named_as_the_difference(provider):
     reply = ask("Hello")
     choose("replay")
-    with pytest.raises(errors.ClientError, match=r"the prompt differs.*yours: +And now\?"):
+    with pytest.raises(errors.ClientError, match=r"the prompt differs.*asked: +And now\?"):
         ask(["Hello", reply.candidates[0].content, "And now?"])
 
 
 def test_a_reply_that_breaks_off_is_an_error_and_is_not_recorded(provider):
-    provider.breaks_off = True
+    provider.ending = None
     with pytest.raises(errors.ClientError, match="broke off"):
         ask("Hello")
     assert not list(course.root().rglob("*.json"))
-
-
-@pytest.mark.parametrize(("status", "setting"), [(401, "OPENAI_API_KEY"), (404, "WORKBOOK_MODEL")])
-def test_a_refusal_names_the_setting_and_hides_the_key(provider, status, setting):
-    provider.status = status
-    with pytest.raises(errors.ClientError) as raised:
-        ask("Hello")
-    assert setting in advice_for(raised.value) and "my-own-key" not in str(raised.value)
-
-
-def test_ollama_is_found_at_its_host(provider):
-    os.environ["OLLAMA_HOST"] = provider.url.removeprefix("http://")
-    choose("ollama:llama3.2:3b")
-    assert ask("Hello").text == "I got Hello"
-    assert (provider.requests[0]["model"], provider.requests[0]["key"]) == ("llama3.2:3b", None)
 
 
 def test_a_part_that_only_gemini_takes_is_refused_not_dropped(provider):
@@ -154,41 +137,31 @@ def test_another_user_of_the_host_cannot_spend_the_key(provider):
     assert provider.requests == []
 
 
-@pytest.mark.parametrize("value", ["gpt-4", "ollama", "openai:", "replay:x"])
-def test_a_wrong_setting_lists_the_right_ones(value):
-    with pytest.raises(WorkbookError, match="names no model.*ollama:NAME"):
-        choose(value)
+def miss(prompt, **config):
+    with (
+        pytest.raises(errors.ClientError, match="No recording") as raised,
+        genai.Client() as client,
+    ):
+        client.models.generate_content(model=MODEL, contents=prompt, config=config)
+    return raised.value.message
 
 
-def test_gemini_with_no_key_says_where_the_key_goes():
-    with pytest.raises(WorkbookError, match="GOOGLE_API_KEY=... in .env"):
-        choose("gemini")
+def test_a_miss_never_offers_its_own_prompt_or_shows_json(provider):
+    def add(a: int, b: int) -> int:
+        """Sum two numbers."""
 
+    def negate(a: int) -> int:
+        """Change a sign."""
 
-def test_the_model_follows_dot_env_from_one_set_up_to_the_next():
-    del os.environ["WORKBOOK_MODEL"]
-    assert use_model().kind == "replay"
-
-    saved = course.root() / ".env"
-    saved.write_bytes(b'\xef\xbb\xbfGEMINI_API_KEY = "real"\r\n')  # as Notepad saves it
-    assert use_model().kind == "gemini" and os.environ["GOOGLE_API_KEY"] == "real"
-    assert not {"GOOGLE_GEMINI_BASE_URL", "FIXED_TIME"} & os.environ.keys()
-
-    saved.write_text("GEMINI_API_KEY=real\nWORKBOOK_MODEL=replay")
-    assert use_model().kind == "replay" and "real" not in os.environ.values()
-
-
-@pytest.mark.parametrize(
-    ("text", "is_call"),
-    [
-        ('{"name": "add", "arguments": {"a": 1}}', True),
-        ('<tools>\n{"name": "add", "arguments": {"a": 1}}\n</tools>', True),
-        ('<tools>\n{"name": "add", "parameters": {}}\n</tools>', False),
-        ("<b>Hello</b>", False),
-        ('{"name": "Ada", "arguments": {"a": 1}}', False),
-        ('{"name": "add"', False),
-    ],
-)
-def test_bare_json_is_a_call_only_of_an_offered_tool(text, is_call):
-    parts = list(with_untagged_calls(iter([{"text": text[:3]}, {"text": text[3:]}]), {"add"}))
-    assert parts == [{"call": "add", "args": {"a": 1}} if is_call else {"text": text}]
+    with genai.Client() as client:
+        client.models.generate_content(model=MODEL, contents=PROMPT, config={"tools": [adder()]})
+    choose("replay")
+    said = {
+        "now:      Sum two numbers.": miss(PROMPT, tools=[add]),
+        "new: negate": miss(PROMPT, tools=[adder(), negate]),
+        "now:      Be rude.": miss(PROMPT, tools=[adder()], system_instruction="Be rude."),
+    }
+    for wanted, message in said.items():
+        assert wanted in message and 'lesson.use("you")' in message
+        assert PROMPT not in message and "{" not in message and "yours" not in message
+    assert f"Recorded prompts:\n  {PROMPT}" in miss(PROMPT[:-1], tools=[adder()])

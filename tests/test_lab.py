@@ -96,3 +96,41 @@ def test_the_chat_apps_link_opens_it_and_the_saved_lesson_has_no_token(tmp_path)
         opened.value.get_by_test_id("stChatInput").wait_for(timeout=60_000)
         token = re.search(r"token=([\w-]{20,})", opened.value.url)[1]
     assert token not in saved
+
+
+@pytest.mark.slow
+def test_a_learner_chooses_to_be_the_model_and_can_open_dot_env(tmp_path):
+    from playwright.sync_api import expect
+
+    def type_after(question, line):
+        expect(page.locator(".jp-Stdin-prompt")).to_contain_text(question, timeout=60_000)
+        page.locator(".jp-Stdin-input").fill(line)
+        page.keyboard.press("Enter")
+
+    cell = (
+        'lesson.use("you")\n'
+        "from workbook import capstone\n"
+        "from workbook.hosts.agent_chat import AgentChat\n"
+        "system = await capstone.start(lesson.folder, lesson.scratch())\n"
+        'print([event async for event in AgentChat(system.url).send("Is it late in Lima?")][-2])'
+    )
+    with jupyter_lab(tmp_path / "course", tmp_path) as address, chromium_page(height=2000) as page:
+        open_lesson(page, address, "00_start_here")
+        expect(replace_and_run(page, 1, None)).to_contain_text("Files: work/", timeout=60_000)
+        output = replace_and_run(page, 3, cell)
+        type_after("A tool's name, or your answer", "delegate_task")
+        expect(output).to_contain_text("user: Is it late in Lima?")
+        type_after("agent_name", "time_agent")
+        type_after("message", "Time in Lima?")
+        type_after("A tool's name", 'current_time("America/Lima")')
+        expect(output).to_contain_text("It is 04:30")
+        type_after("A tool's name, or your answer", "Half past four.")
+        expect(output).to_contain_text('{"reply": "Half past four."}')
+        type_after("A tool's name, or your answer", "It is early.")
+        expect(output).to_contain_text("Text(text='It is early.')")
+
+        page.evaluate("jupyterapp.commands.execute('filebrowser:go-to-path', {path: '/'})")
+        listed = page.locator(".jp-DirListing-itemText")
+        listed.get_by_text(".env", exact=True).dblclick()
+        expect(page.locator(".jp-FileEditor")).to_contain_text("WORKBOOK_MODEL=you")
+        assert [name for name in listed.all_inner_texts() if name.startswith(".")] == [".env"]

@@ -105,14 +105,12 @@ def _target(root: Schema, pointer: str) -> Schema:
     return node if isinstance(node, dict) else {}
 
 
-def tool_summary(tool: dict[str, Any]) -> str:
-    """A tool in few words, for a small model or a person."""
-    schema = portable_parameters(tool["parameters"])
-    arguments, required = schema["properties"], schema.get("required", [])
+def call_form(name: str, parameters: Schema) -> str:
+    """A tool's arguments in few words, for a small model or a person."""
+    arguments, required = parameters["properties"], parameters.get("required", [])
     typed = (f"{n}{'' if n in required else '?'}: {signature(s)}" for n, s in arguments.items())
-    lines = [f"{tool['name']}({', '.join(typed)}): {' '.join(tool['description'].split())}"]
-    lines += [f"  {n}: {s['description']}" for n, s in arguments.items() if "description" in s]
-    return "\n".join(lines)
+    notes = (f"\n  {n}: {s['description']}" for n, s in arguments.items() if "description" in s)
+    return f"{name} ({', '.join(typed)}){''.join(notes)}"
 
 
 def signature(schema: Schema) -> str:

@@ -3,16 +3,24 @@
 from typing import Any
 
 from workbook.gateway.conversation import as_json
-from workbook.gateway.schemas import tool_summary
+from workbook.gateway.local.steps import Step
+from workbook.gateway.schemas import call_form
 
 REPLY = "reply"  # the step that ends a job
 RETRY = "That way failed. I will do the whole job another way."
+NEAREST_TOOL = (
+    'Do not plan yet. Which of your tools is made for this request: "{}" Give its name, or none.'
+)
+IS_ITS_JOB = (
+    "Does the request ask for exactly what the service does? Answer Yes or No.\n\n"
+    "Service: {job}\nRequest: {request}"
+)
 
 # It comes before the agent's own instruction, so llama.cpp reads it once for all agents.
 RULES = f"""\
 You do jobs with tools. First write a plan: one line for each tool call, and {REPLY} last. \
 Never guess an id or a fact that a tool can tell you. You have no clock and no news. \
-If your instructions give a job to an agent, always pass it on. \
+If one of your tools does a job, always use it, even for a job that you could do yourself. \
 Then do one step at a time. After an error, plan another way.
 
 Examples, with other tools:
@@ -34,15 +42,14 @@ Answer: I booked you a seat on train T9 to Leeds, and texted you that it leaves 
 
 User: Why is the sky blue?
 Plan:
-- general knowledge, no tool or agent has this job -> {REPLY}
+- explain the colour of the sky -> {REPLY}
 Answer: Air scatters blue light more than red.
 
 User: Tell Kim a joke about cats.
 Plan:
-- jokes are the job of the agent Comic -> ask_agent
+- tell Kim a joke -> Comic
 - tell the user -> {REPLY}
-Next: jokes are the job of the agent Comic -> ask_agent \
-{{"agent": "Comic", "request": "Tell Kim a joke about cats."}}
+Next: tell Kim a joke -> Comic {{"request": "Tell Kim a joke about cats."}}
 Result: Kim, cats hate poker: too many cheetahs.
 Next: tell the user -> {REPLY}
 Answer: Kim, cats hate poker: too many cheetahs.
@@ -77,13 +84,26 @@ Next: delete that photo -> delete_photo {{"id": 9}}
 Result: No output.
 Next: tell the user -> {REPLY}
 Answer: I deleted your beach photo.
+
+User: Good night!
+Plan:
+- small talk -> {REPLY}
+Answer: Good night!
+
+The examples end here. The real user has not seen them.
 """
 
 
-def system_text(instruction: str, tools: list[dict[str, Any]]) -> str:
-    listed = "\n".join(f"- {tool_summary(tool)}" for tool in tools)
+def system_text(instruction: str, steps: list[Step]) -> str:
+    listed = "\n".join(map(_offer, steps))
     own = f"\n\n## Your instructions\n\n{instruction}" if instruction else ""
-    return f"{RULES}\n## Your tools\n\n{listed}{own}"
+    return f"{RULES}\n## Your tools\n\n{listed}\n- General knowledge and small talk, or the end of a job -> {REPLY}{own}"
+
+
+def _offer(step: Step) -> str:
+    """In the form of a plan's line, so that a job's words lead to the tool that they describe."""
+    what = " ".join(step.description.split()).removesuffix(".") or step.name
+    return f"- {what} -> {call_form(step.name, step.parameters)}"
 
 
 def failed(value: Any) -> bool:

@@ -12,7 +12,7 @@ from typing import Any
 from jsonschema import Draft202012Validator
 
 from workbook.gateway.conversation import Conversation, Part, as_json, callable_tools
-from workbook.gateway.schemas import Schema, portable, portable_parameters, signature, tool_summary
+from workbook.gateway.schemas import Schema, call_form, portable, portable_parameters, signature
 
 SHOWN_CHARACTERS = 3000
 
@@ -122,7 +122,8 @@ def _view(conversation: Conversation, follows: Conversation | None) -> Iterator[
         yield f"Instruction:\n{_block(conversation['system'] or '(none)')}"
         yield "Tools:" if conversation["tools"] else "Tools: none"
         for tool in conversation["tools"]:
-            yield _block(tool_summary(tool))
+            form = call_form(tool["name"], portable_parameters(tool["parameters"]))
+            yield _block(f"{form}\n{tool['description']}")
         yield "Conversation:"
     for turn in turns:
         for part in turn["parts"]:
