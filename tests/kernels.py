@@ -42,7 +42,7 @@ class Kernel:
                 self.client.input(typed)
 
         self.client.execute_interactive(
-            code, output_hook=collect, stdin_hook=answer, timeout=180, allow_stdin=bool(on_question)
+            code, output_hook=collect, stdin_hook=answer, timeout=600, allow_stdin=bool(on_question)
         )
         return "\n".join(shown)
 

@@ -24,7 +24,7 @@ def call_deltas(name, arguments, index=0):
 
 
 class OpenAIMock(ThreadingHTTPServer):
-    """`respond` gives a request's deltas. Each of `refusals`, (status, body, headers), goes first."""
+    """`respond` gives a request's deltas. `refusals`, as (status, body, headers), go first."""
 
     def __init__(self, respond=adds):
         super().__init__(("127.0.0.1", 0), Handler)

@@ -63,8 +63,8 @@ class Choice(NamedTuple):
     @property
     def summary(self) -> str:
         if self.kind == "replay":
-            unused = " Your Vertex AI settings are not used." if _on_vertex(self.settings) else ""
-            return f"replay. Recordings of a real model answer; servers and tools run for real.{unused}"
+            said = "replay. Recordings of a real model answer; servers and tools run for real."
+            return said + " Your Vertex AI settings are not used." * _on_vertex(self.settings)
         who = {
             "you": "you.",
             "gemini": f"{self.gemini_name}, on Google's API with your key.",

@@ -25,7 +25,7 @@ class ScriptedModel(Gateway):
 
     def __init__(self, *replies: Reply) -> None:
         super().__init__(self._follow_script)
-        self._replies = replies
+        self._script = replies
         self.seen: list[Conversation] = []
 
     def client(self) -> "genai.Client":
@@ -47,7 +47,7 @@ class ScriptedModel(Gateway):
     def _follow_script(self, conversation: Conversation) -> Iterator[Part]:
         self.seen.append(conversation)
         turn = sum(turn["role"] == "model" for turn in conversation["turns"])
-        reply = self._replies[min(turn, len(self._replies) - 1)]
+        reply = self._script[min(turn, len(self._script) - 1)]
         if callable(reply):
             return iter(reply(conversation))
         if isinstance(reply, str):

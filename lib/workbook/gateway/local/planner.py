@@ -7,24 +7,25 @@ from itertools import takewhile
 from typing import Any, Protocol
 
 from workbook.gateway.conversation import Conversation, Part, as_json, callable_tools
+from workbook.gateway.local.doubts import doubt, without_inventions
 from workbook.gateway.local.prompt import (
     IS_ITS_JOB,
     NEAREST_TOOL,
-    REPLY,
     RETRY,
     failed,
     result_text,
     system_text,
 )
-from workbook.gateway.local.steps import Step, steps_for
+from workbook.gateway.local.steps import REPLY, Step, steps_for
 from workbook.gateway.schemas import portable
 
 MOST_STEPS = 8
 KEPT_THOUGHTS = 1000
-ANSWER = "Answer:"
+PLAN, ANSWER = "Plan:\n", "Answer:"
 # No brackets or quotes: arguments that are guessed in a plan get copied into the call.
 WHAT = r'" " ([^\n>{("`:] | ":" [/0-9]){3,120} " -> "'
-SEEN = r'root ::= " " ([^\n.] | "." [^ \n]){3,100} ".\n"'  # with more, it invents the rest
+# One sentence. Given more room, it invents the rest of the job.
+SEEN = {"grammar": r'root ::= " " [^\n]{3,150} "\n"', "stop": [". "]}
 Messages = list[dict[str, str]]
 
 
@@ -65,42 +66,41 @@ class Planner:
         """The thought that ends in this turn's step, and the call, unless that step is to reply."""
         choice = conversation["options"].get("tool_choice")
         offered = callable_tools(conversation) if choice != "none" else []
-        tools = steps_for(offered, conversation["system"])
-        job = _this_job(conversation)
+        steps, job = steps_for(offered, conversation["system"]), _this_job(conversation)
         plan = _plan_in(messages[-len(job) :]) if job else ""
-        seen, on_plan = "", bool(plan)
+        opening = "Next:" if plan else PLAN
         if job and failed(job[-1].get("value")):
-            seen, on_plan = f"{RETRY}\n", False
-        elif re.search(r"\bif\b", plan, re.I) and "Plan:\n" in messages[-2]["content"]:
-            seen = self._write(messages, "Seen:", grammar=SEEN)
-        while True:
-            names, may_reply = list(tools), choice != "required" or not tools
-            if on_plan or not tools:
-                steps = _one_of(names + [REPLY] * may_reply)
-                thought = self._write(messages, f"{seen}Next:", grammar=f"root ::= {WHAT} {steps}")
+            opening = f"{RETRY}\n{PLAN}"
+        elif re.search(r"\bif\b", plan, re.IGNORECASE) and PLAN in messages[-2]["content"]:
+            seen = "".join(self._engine.write(messages, "Seen:", **SEEN)).strip("\n .")
+            opening = f"Seen: {seen}.\n{opening}"
+        while steps:
+            names, may_reply = list(steps), choice != "required"
+            if opening.endswith(PLAN):
+                lines = self._write(messages, opening, _plan(names, may_reply))[len(opening) :]
+                if "\n" not in lines and not job and opening == PLAN:
+                    lines = self._overlooked(conversation, messages, steps) or lines
+                first, *rest = lines.split("\n")
+                thought = opening + lines + (f"\nNext:{first[1:]}" if rest else "")
             else:
-                thought = self._write(messages, f"{seen}Plan:\n", grammar=_plan(names, may_reply))
-                at_once = "\n" not in thought.removeprefix("Plan:\n")
-                if at_once and (meant := self._overlooked(conversation, messages, tools)):
-                    thought = f"Plan:\n- use {meant} -> {meant}\n- tell the user -> {REPLY}"
-                first, *rest = thought.removeprefix(f"{seen}Plan:\n-").split("\n")
-                thought += f"\nNext:{first}" if rest else ""
-            name = thought.rpartition(" -> ")[2]
-            if name not in tools or thought.endswith(f" -> {REPLY}"):
+                allowed = _one_of(names + [REPLY] * may_reply)
+                thought = self._write(messages, opening, f"root ::= {WHAT} {allowed}")
+            if (name := thought.rpartition(" -> ")[2]) not in steps:
                 return thought, None
-            step = tools.pop(name)
+            step = steps.pop(name)
             schema = step.schema_after(_request(conversation))
-            written = self._engine.write(messages, f"{thought} ", json_schema=schema)
-            call = step.call(json.loads("".join(written)))
-            doubt = _doubt(call, job, conversation)
-            if not doubt or not (tools or may_reply):
+            written = "".join(self._engine.write(messages, f"{thought} ", json_schema=schema))
+            call = step.call(without_inventions(json.loads(written), schema, conversation))
+            why_not = doubt(call, job, conversation)
+            if not why_not or not (steps or may_reply):
                 return thought, call
-            seen, on_plan = f"{doubt}\n", False
+            opening = f"{why_not}\n{PLAN}"
+        return f"Next: tell the user -> {REPLY}", None
 
     def _overlooked(
         self, conversation: Conversation, messages: Messages, steps: dict[str, Step]
     ) -> str | None:
-        """A small model plans no tool for a job that it could do itself, such as a greeting."""
+        """A plan, if the model left out a tool because it could do the job itself."""
         request = _request(conversation)
         asked = [*messages[:-1], {"role": "user", "content": NEAREST_TOOL.format(request)}]
         name = self._write(asked, "", grammar=f"root ::= {_one_of([*steps, 'none'])}")
@@ -108,7 +108,9 @@ class Planner:
             return None
         question = IS_ITS_JOB.format(request=request, job=steps[name].description)
         asked = [{"role": "user", "content": question}]
-        return name if self._write(asked, "", grammar='root ::= "Yes" | "No"') == "Yes" else None
+        if self._write(asked, "", 'root ::= "Yes" | "No"') == "No":
+            return None
+        return f"- use {name} -> {name}\n- tell the user -> {REPLY}"
 
     def _write(self, messages: Messages, start: str, grammar: str) -> str:
         return start + "".join(self._engine.write(messages, start, grammar=grammar))
@@ -161,21 +163,7 @@ def _this_job(conversation: Conversation) -> list[Part]:
 def _plan_in(messages: Messages) -> str:
     """The latest, if there is one. A job whose first turns were replayed has none."""
     said = (each["content"] for each in reversed(messages) if each["role"] == "assistant")
-    return next((text for text in said if "Plan:\n" in text), "")
-
-
-def _doubt(call: Part, job: list[Part], conversation: Conversation) -> str | None:
-    """Why a call should not be made: it would go round in a circle, or it rests on a guess."""
-    if call in [{key: part.get(key) for key in call} for part in job[-2:]]:
-        return f"I have tried {call['call']} already, so I need another tool."
-    known = as_json(conversation).lower()
-    for name, value in call["args"].items():
-        if name == "url" and "://" not in str(value):
-            return f"{call['call']} takes only a web address, so I need another tool."
-        is_id = re.search(r"(^|_)id$|[a-z]Id$", name) or re.fullmatch(r"\S+@\S+", str(value))
-        if is_id and not re.search(rf"(?<!\w){re.escape(str(value).lower())}(?!\w)", known):
-            return f"I do not know the {name} yet, so I must look it up with a tool."
-    return None
+    return next((text for text in said if PLAN in text), "")
 
 
 def _one_of(names: list[str]) -> str:
@@ -184,8 +172,6 @@ def _one_of(names: list[str]) -> str:
 
 def _plan(names: list[str], may_reply: bool) -> str:
     """Only telling the user may end a plan of calls, or the last job would be left to the reply."""
-    steps = (
-        f'("-" what {_one_of(names)} "\\n"){{1,{MOST_STEPS}}} "- " [Tt] "ell the user -> {REPLY}"'
-    )
+    calls = f'("-" what {_one_of(names)} "\\n"){{1,{MOST_STEPS}}}'
     at_once = f' | "-" what "{REPLY}"' if may_reply else ""
-    return f"root ::= {steps}{at_once}\nwhat ::= {WHAT}"
+    return f'root ::= {calls} "- " [Tt] "ell the user -> {REPLY}"{at_once}\nwhat ::= {WHAT}'

@@ -3,10 +3,9 @@
 from typing import Any
 
 from workbook.gateway.conversation import as_json
-from workbook.gateway.local.steps import Step
+from workbook.gateway.local.steps import REPLY, Step
 from workbook.gateway.schemas import call_form
 
-REPLY = "reply"  # the step that ends a job
 RETRY = "That way failed. I will do the whole job another way."
 NEAREST_TOOL = (
     'Do not plan yet. Which of your tools is made for this request: "{}" Give its name, or none.'
@@ -21,6 +20,7 @@ RULES = f"""\
 You do jobs with tools. First write a plan: one line for each tool call, and {REPLY} last. \
 Never guess an id or a fact that a tool can tell you. You have no clock and no news. \
 If one of your tools does a job, always use it, even for a job that you could do yourself. \
+Write summaries yourself, with no tool. \
 Then do one step at a time. After an error, plan another way.
 
 Examples, with other tools:
@@ -39,6 +39,18 @@ Next: text the platform -> send_text {{"text": "Platform 4"}}
 Result: No output.
 Next: tell the user -> {REPLY}
 Answer: I booked you a seat on train T9 to Leeds, and texted you that it leaves from platform 4.
+
+User: Read Pat's mail, and put a short summary of it in my diary.
+Plan:
+- read the mail -> read_mail
+- put my own summary in the diary -> write_diary
+- tell the user -> {REPLY}
+Next: read the mail -> read_mail {{"sender": "Pat"}}
+Result: Hi! Sorry for the delay. The hall was taken, so the party is now on Friday.
+Next: put my own summary in the diary -> write_diary {{"text": "The party is on Friday."}}
+Result: No output.
+Next: tell the user -> {REPLY}
+Answer: I noted in your diary that the party is on Friday.
 
 User: Why is the sky blue?
 Plan:
@@ -95,9 +107,10 @@ The examples end here. The real user has not seen them.
 
 
 def system_text(instruction: str, steps: list[Step]) -> str:
-    listed = "\n".join(map(_offer, steps))
+    last = f"- General knowledge and small talk, or the end of a job -> {REPLY}"
+    listed = "\n".join([*map(_offer, steps), last])
     own = f"\n\n## Your instructions\n\n{instruction}" if instruction else ""
-    return f"{RULES}\n## Your tools\n\n{listed}\n- General knowledge and small talk, or the end of a job -> {REPLY}{own}"
+    return f"{RULES}\n## Your tools\n\n{listed}{own}"
 
 
 def _offer(step: Step) -> str:

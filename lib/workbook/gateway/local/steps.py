@@ -5,13 +5,14 @@ small model seldom joins the two. Offered `A(text)` and `B(text)` with those des
 """
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from itertools import islice
 from typing import Any, NamedTuple
 
 from workbook.gateway.conversation import Part
 from workbook.gateway.schemas import Schema, portable_parameters
 
+REPLY = "reply"  # the step that ends a job
 MOST_CLAUSES = 8
 CLAUSE_BREAK = re.compile(r"(?:[,;]|(?<=[.?!]))\s+(?:and |then )*|\s+and\s+(?:then )?")
 
@@ -38,12 +39,14 @@ class Step(NamedTuple):
         return call["call"] == self.tool and self.fixed.items() <= call["args"].items()
 
 
-def steps_for(tools: Iterable[dict[str, Any]], instruction: str) -> dict[str, Step]:
+def steps_for(tools: list[dict[str, Any]], instruction: str) -> dict[str, Step]:
     steps: dict[str, Step] = {}
-    names = {tool["name"] for tool in tools}
+    names = {REPLY, *(tool["name"] for tool in tools)}
     for tool in tools:
         schema = {"additionalProperties": False} | portable_parameters(tool["parameters"])
         whole = Step(tool["name"], tool["description"], schema, tool["name"], {})
+        if whole.name == REPLY:
+            whole = whole._replace(name=f"{REPLY}_tool")
         parts = next(_splits(whole, instruction), [])
         clash = any(part.name in names or part.name in steps for part in parts)
         steps |= {step.name: step for step in (parts if parts and not clash else [whole])}
