@@ -17,10 +17,10 @@ jobs:
       - uses: actions/checkout@v4
       - uses: actions/setup-python@v5
         with:
-          python-version: "3.14"
+          python-version-file: .python-version
       - run: pip install uv
       - name: Move every pin to its newest release
         run: |
-          uv pip compile --quiet --universal --python-version 3.11 --no-annotate --upgrade requirements.in -o requirements.txt
+          uv pip compile --quiet --universal --python-version 3.15 --no-annotate --upgrade requirements.in -o requirements.txt
           git diff --unified=0 requirements.txt
       - run: uv run pytest

@@ -72,7 +72,7 @@ def _write_settings(defaults: dict[Path, object], urls: dict[str, str], folder: 
     try:
         earlier = json.loads(record.read_bytes())
         moved = {earlier[name].encode(): url.encode() for name, url in urls.items()}
-    except (OSError, ValueError, LookupError):
+    except OSError, ValueError, LookupError:
         moved = {}
     if not moved and (theirs := [path for path in defaults if path.exists()]):
         keep(theirs, "settings", "The capstone needs its own settings.")

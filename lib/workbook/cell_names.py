@@ -21,7 +21,7 @@ _outdated: dict[str, object] = {}
 def defined_by(cell: str) -> set[str]:
     try:
         return set(_bound_in(ast.parse(cell)))
-    except (SyntaxError, ValueError, RecursionError):
+    except SyntaxError, ValueError, RecursionError:
         text = cell.lstrip()
         text = text.partition("\n")[0] if text.startswith("%%") else text
         return {function or variable for function, variable in _DEFINITION.findall(text)}
@@ -69,7 +69,7 @@ def _cells() -> list[tuple[str, str]]:
         try:
             cells = json.loads(path.read_bytes())["cells"]
             return [(cell["cell_type"], "".join(cell["source"])) for cell in cells]
-        except (OSError, ValueError, LookupError, TypeError):
+        except OSError, ValueError, LookupError, TypeError:
             continue
     return []
 

@@ -92,7 +92,7 @@ def _cells(notebook: bytes) -> list[tuple[str, str]] | None:
     try:
         cells = json.loads(notebook)["cells"]
         written = [(cell["cell_type"], "".join(cell["source"])) for cell in cells]
-    except (ValueError, LookupError, TypeError):
+    except ValueError, LookupError, TypeError:
         return None
     return [cell for cell in written if cell[1]]  # Shift+Enter in the last cell adds an empty one
 

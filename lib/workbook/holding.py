@@ -7,14 +7,12 @@ task of ours enters the block, waits to be told to leave, and leaves.
 import asyncio
 import weakref
 from contextlib import AbstractAsyncContextManager, suppress
-from typing import Any, Generic, TypeVar
-
-T = TypeVar("T")
+from typing import Any
 
 _owners: set[asyncio.Task[None]] = set()  # the event loop keeps only weak references to tasks
 
 
-class Held(Generic[T]):
+class Held[T]:
     """An open block and its `as` value. It closes on request, or once nothing refers to it."""
 
     def __init__(self, value: T, owner: asyncio.Task[None], leave: asyncio.Event) -> None:
@@ -31,7 +29,7 @@ class Held(Generic[T]):
         await asyncio.wait([self._owner])
 
 
-async def hold(block: AbstractAsyncContextManager[T, Any]) -> Held[T]:
+async def hold[T](block: AbstractAsyncContextManager[T, Any]) -> Held[T]:
     entered: asyncio.Future[T] = asyncio.get_running_loop().create_future()
     leave = asyncio.Event()
 

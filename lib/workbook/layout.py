@@ -82,7 +82,7 @@ def _is_checkout(folder: Path) -> bool:
 def _read_marker(target: Path) -> dict[str, str]:
     try:
         return dict(json.loads((target / course.MARKER).read_bytes())["delivered"])
-    except (OSError, ValueError, KeyError, TypeError):
+    except OSError, ValueError, KeyError, TypeError:
         return {}  # every file that differs then counts as edited, and is kept
 
 

@@ -18,6 +18,9 @@ from workbook.display import keep
 from workbook.errors import WorkbookError
 from workbook.gateway.choice import shared_gateway, use_model
 from workbook.traffic import capture, http_tap
+lazy from workbook import kernel
+lazy from workbook.gateway.switching import switch
+lazy from workbook.gateway.you.seats import You
 
 _claim: BaseFileLock | None = None
 
@@ -38,15 +41,11 @@ class Lesson:
         `model` is "you", "local", "gemini", "openai:NAME", "anthropic:NAME", "ollama:NAME" or
         "replay". With `replay=True`, recordings answer what they can, which saves a quota.
         """
-        from workbook.gateway.switching import switch
-
         print(f"Model: {switch(model, replay).summary}")
 
     @contextmanager
     def you(self, typed: Iterable[str] = ()) -> Iterator[None]:
         """In this block you take every turn of the model's. `typed` lines are entered for you."""
-        from workbook.gateway.you.seats import You
-
         gateway = shared_gateway()
         earlier, gateway.stand_in = gateway.stand_in, You(typed)
         try:
@@ -83,8 +82,6 @@ def setup(name: str) -> Lesson:
     choice = use_model()
 
     if "IPython" in sys.modules:
-        from workbook import kernel
-
         kernel.prepare()
     why = "" if own == name else f", because another kernel is using work/{name}"
     print(f"Model: {choice.summary}\nFiles: work/{own}{why}")

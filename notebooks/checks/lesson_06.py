@@ -70,7 +70,7 @@ def _server(tools: list[str] | Exception, everyone: asyncio.Barrier, delay: floa
     async def start(_: MCPServer) -> AsyncIterator[None]:
         try:
             await asyncio.wait_for(everyone.wait(), PATIENCE_SECONDS)
-        except (TimeoutError, asyncio.BrokenBarrierError):
+        except TimeoutError, asyncio.BrokenBarrierError:
             await everyone.abort()
         await asyncio.sleep(delay)
         if isinstance(tools, Exception):

@@ -43,7 +43,7 @@ async def choose_interface(endpoint_of: Any) -> None:
     for interfaces in ([rest, old], []):
         try:
             got = endpoint_of(_card(*interfaces))
-        except (KeyError, IndexError):  # these are LookupErrors too, but accidents
+        except KeyError, IndexError:  # these are LookupErrors too, but accidents
             raise
         except LookupError:
             continue

@@ -52,7 +52,7 @@ def parse(setting: str) -> URL:
     advice = "AGENT_DATABASE must be memory, sqlite:///FILE or postgresql://USER@HOST/NAME."
     try:
         url = make_url(setting)
-    except (ArgumentError, ValueError):
+    except ArgumentError, ValueError:
         raise StorageError(advice) from None
     if url.get_backend_name() in ("postgresql", "postgres"):
         return url.set(drivername="postgresql+asyncpg")
@@ -118,7 +118,7 @@ async def faults_only_logged() -> AsyncIterator[None]:
         raise InternalError("The agent cannot use its database. Try again soon.") from None
 
 
-def session_service() -> "BaseSessionService":
+def session_service() -> BaseSessionService:
     """Where an ADK runner keeps its conversations: beside the tasks. Call it before `serve`."""
     from google.adk.sessions import DatabaseSessionService, InMemorySessionService
 

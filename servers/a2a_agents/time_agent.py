@@ -14,7 +14,7 @@ def current_time(timezone: str = "UTC") -> str:
     """Read the clock in an IANA time zone, such as UTC or Europe/Paris."""
     try:
         return f"It is {now().astimezone(ZoneInfo(timezone)):%H:%M on %A} in {timezone}."
-    except (ZoneInfoNotFoundError, ValueError, OSError):
+    except ZoneInfoNotFoundError, ValueError, OSError:
         return f"There is no time zone {timezone!r}. Give an IANA name, such as Europe/Paris."
 
 

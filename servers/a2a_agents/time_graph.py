@@ -45,7 +45,7 @@ async def understand(state: State) -> State:
     reply = await model.ainvoke([("system", INSTRUCTION), ("user", state["question"])])
     try:
         call = ReadClock(**reply.tool_calls[0]["args"])
-    except (IndexError, ValidationError):  # its own words are never passed on: they may be a guess
+    except IndexError, ValidationError:  # its own words are never passed on: they may be a guess
         return {"refusal": "I only tell the time. Ask me what time it is somewhere."}
     if call.zone not in ZONES:
         return {"refusal": "I do not know that time zone. Name a large city near it."}

@@ -1,12 +1,12 @@
 # /// script
-# requires-python = ">=3.11"
+# requires-python = ">=3.15"
 # dependencies = [
 #     "langchain-mcp-adapters==0.3.2",
 #     "mcp==1.30.0",
-#     "langchain==1.7.1",
-#     "langchain-core==1.9.8",
-#     "langchain-google-genai==4.6.0",
-#     "langgraph==1.3.6",
+#     "langchain==1.7.2",
+#     "langchain-core==1.9.9",
+#     "langchain-google-genai==4.6.2",
+#     "langgraph==1.3.7",
 # ]
 # ///
 """An agent on langchain-mcp-adapters. Its input is JSON: connections, instruction and prompt."""

@@ -8,7 +8,6 @@ import os
 import secrets
 import time
 from html import escape
-from typing import TypeVar
 
 import jwt
 import uvicorn
@@ -52,8 +51,6 @@ SIGN_IN_PAGE = """<!doctype html><title>Sign in</title>
 <p>{buttons} <button name="user" value="">Refuse</button></p>
 <p><small>This server is for learning. A real one would ask you to prove who you are.</small></p>
 </form>"""
-
-T = TypeVar("T")
 
 
 class LoopbackClient(OAuthClientInformationFull):
@@ -204,7 +201,7 @@ class Issuer(OAuthAuthorizationServerProvider[Code, Renewal, AccessToken]):
         return JSONResponse({"keys": [{**key, "kid": self._key_id, "alg": "ES256", "use": "sig"}]})
 
 
-def keep(records: dict[str, T], key: str, record: T) -> None:
+def keep[T](records: dict[str, T], key: str, record: T) -> None:
     records[key] = record
     if len(records) > KEPT_RECORDS:
         del records[next(iter(records))]

@@ -1,8 +1,8 @@
 # The terminal server. From the course's root folder:
 #   docker build --tag workbook-terminal --file servers/deploy/Dockerfile servers
 
-# Any Linux image with bash and Python 3.11 or later will do.
-ARG BASE=python:3.13-slim-bookworm
+# Any Linux image with bash and Python 3.15 or later will do.
+ARG BASE=python:3.15-slim
 FROM ${BASE}
 
 # Packages come before our code, so that editing the code does not install them again.

@@ -11,6 +11,7 @@ from rich.text import Text
 from workbook import containers, course, versions
 from workbook.errors import WorkbookError
 from workbook.gateway.choice import read_choice
+lazy from workbook.gateway.local import extra, weights
 
 
 def packages() -> str:
@@ -31,8 +32,6 @@ def files() -> str:
 def model() -> str:
     choice = read_choice()
     if choice.kind == "local":
-        from workbook.gateway.local import extra, weights
-
         extra.require()
         if not weights.on_disk(choice.name):
             return f"Not here yet. Fetch it with: workbook model {choice.value}"

@@ -3,12 +3,15 @@
 import os
 from statistics import median
 
+lazy from google import genai
+
 from workbook.errors import WorkbookError
 from workbook.gateway.advice import advice_for
 from workbook.gateway.choice import read_choice, shared_gateway, use_model
 from workbook.gateway.options import VALUES
 from workbook.gateway.switching import switch
 from workbook.screen import say
+lazy from workbook.gateway.tryout.run import attempt, trials
 
 
 def main(name: str | None, replay: bool | None, half: str | None) -> None:
@@ -22,10 +25,6 @@ def main(name: str | None, replay: bool | None, half: str | None) -> None:
 
 
 def _try_out(half: str) -> None:
-    from google import genai
-
-    from workbook.gateway.tryout.run import attempt, trials
-
     if use_model().kind == "replay":
         raise WorkbookError("Recordings cannot be tried. Name a model: workbook model local --try")
     shared_gateway().recordings = None

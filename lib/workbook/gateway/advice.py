@@ -4,6 +4,8 @@ import os
 from contextlib import suppress
 from typing import Any
 
+lazy import httpx
+
 from workbook.errors import first_cause
 from workbook.gateway.core import SHARED
 from workbook.gateway.providers.endpoint import Endpoint
@@ -26,8 +28,6 @@ def advice_for(error: BaseException) -> str | None:
 
 async def first_failure(since: int) -> str | None:
     """The gateway's first after a reading of `time.perf_counter_ns`, from any process."""
-    import httpx
-
     if not (url := os.environ.get(SHARED)):
         return None
     key = {"x-goog-api-key": os.environ.get("GOOGLE_API_KEY", "")}

@@ -150,7 +150,7 @@ def _functions(group: dict[str, Any]) -> Any:
 
 def _tool(tool: dict[str, Any]) -> dict[str, Any]:
     schema = field(tool, "parameters_json_schema") or _json_schema(tool.get("parameters") or {})
-    # Python 3.13 began to strip the indentation from docstrings.
+    # Clients differ in how much of a docstring's indentation they keep.
     description = "\n".join(line.strip() for line in tool.get("description", "").splitlines())
     return {
         "name": tool["name"],

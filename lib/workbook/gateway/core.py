@@ -8,7 +8,7 @@ from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from itertools import chain
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 from workbook import course
 from workbook.errors import WorkbookError
@@ -29,9 +29,7 @@ from workbook.gateway.conversation import (
 )
 from workbook.gateway.recordings import Recording, Recordings
 from workbook.gateway.server import serve
-
-if TYPE_CHECKING:
-    from workbook.gateway.providers.gemini_api import GeminiAPI
+lazy from workbook.gateway.providers.gemini_api import GeminiAPI
 
 SHARED = "WORKBOOK_GATEWAY"  # set for the processes that a gateway's owner starts
 RETRIES = 3

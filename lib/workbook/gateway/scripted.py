@@ -1,13 +1,12 @@
 """A test double for the model: it follows a script, and remembers what it was sent."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
+
+lazy from google import genai
 
 from workbook.gateway.conversation import Conversation, Model, Part
 from workbook.gateway.core import Gateway
-
-if TYPE_CHECKING:
-    from google import genai
 
 Reply = str | Part | list[Part] | Model
 
@@ -28,9 +27,7 @@ class ScriptedModel(Gateway):
         self._script = replies
         self.seen: list[Conversation] = []
 
-    def client(self) -> "genai.Client":
-        from google import genai
-
+    def client(self) -> genai.Client:
         return genai.Client(api_key=self.key, vertexai=False, http_options={"base_url": self.url})
 
     def results(self) -> list[Part]:

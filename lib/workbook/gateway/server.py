@@ -25,7 +25,7 @@ LARGEST_REQUEST = 20_000_000
 
 
 class _Server(ThreadingHTTPServer):
-    gateway: "Gateway"
+    gateway: Gateway
     request_queue_size = 128
 
     def server_bind(self) -> None:
@@ -33,7 +33,7 @@ class _Server(ThreadingHTTPServer):
         self.server_port = self.socket.getsockname()[1]
 
 
-def serve(gateway: "Gateway") -> ThreadingHTTPServer:
+def serve(gateway: Gateway) -> ThreadingHTTPServer:
     server = _Server(("127.0.0.1", 0), _Handler)
     server.gateway = gateway
     threading.Thread(target=server.serve_forever, args=[0.05], daemon=True).start()

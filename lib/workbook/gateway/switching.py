@@ -79,7 +79,7 @@ def _ask_for_key(kind: str) -> str:
     piped = "ipykernel" not in sys.modules and not sys.stdin.isatty()
     try:
         typed = sys.stdin.readline() if piped else getpass.getpass("Paste the key (it is hidden): ")
-    except (EOFError, NotImplementedError):  # a notebook that is run with nobody at it
+    except EOFError, NotImplementedError:  # a notebook that is run with nobody at it
         typed = ""
     if not (key := typed.strip().rpartition("_API_KEY=")[2].strip("\"'")):
         raise WorkbookError("No key was given, so the model is unchanged.")

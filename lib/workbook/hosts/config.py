@@ -155,7 +155,7 @@ def _read_env_file(path: Path) -> dict[str, str]:
         if not path.is_file() or path.stat().st_size > LARGEST_BYTES:
             raise ValueError(f'its "envFile", {str(path)!r}, is missing or too large.')
         saved = dotenv_values(path, encoding="utf-8-sig", interpolate=False)
-    except (OSError, UnicodeDecodeError):
+    except OSError, UnicodeDecodeError:
         raise ValueError(f'its "envFile", {str(path)!r}, cannot be read as UTF-8 text.') from None
     return {
         key: value for key, value in saved.items() if value is not None and key not in MODEL_KEYS

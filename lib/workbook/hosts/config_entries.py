@@ -44,7 +44,7 @@ class ServerEntry:
             self.only_tools is None or tool in self.only_tools
         )
 
-    def with_text(self, change: Callable[[str], str]) -> "ServerEntry":
+    def with_text(self, change: Callable[[str], str]) -> ServerEntry:
         return replace(
             self,
             command=change(self.command),

@@ -41,7 +41,7 @@ class Roster:
     unreachable: list[Unreachable]
 
     @classmethod
-    def of(cls, results: Iterable[AgentCard | Unreachable]) -> "Roster":
+    def of(cls, results: Iterable[AgentCard | Unreachable]) -> Roster:
         roster = cls({}, [])
         for result in results:
             if isinstance(result, Unreachable):
@@ -80,7 +80,7 @@ def base_url(pasted: str) -> str:
         valid = url.scheme in ("http", "https") and re.fullmatch(rb"[\w.:-]+", url.raw_host)
         if valid and url.host and 0 <= (url.port or 0) < 2**16:
             return re.sub(r"(/|/\.well-known/agent(-card)?\.json)+$", "", str(url))
-    except (httpx.InvalidURL, ValueError):
+    except httpx.InvalidURL, ValueError:
         pass
     raise Unreachable(repr(pasted), "is not an http or https URL.")
 
@@ -147,7 +147,7 @@ async def _get(http: httpx.AsyncClient, url: str) -> tuple[int, bytes]:
 def _parse(url: str, body: bytes) -> AgentCard:
     try:
         card = parse_agent_card(json.loads(body))
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         raise Unreachable(url, "is not JSON. Is this an A2A agent's address?") from None
     except ParseError as error:
         raise Unreachable(url, f"is not a valid card: {str(error)[:200]}") from None

@@ -89,7 +89,7 @@ class ToolChat:
             raise WorkbookError(f"This is not a saved conversation of format {FORMAT}.")
         try:
             history = [types.Content.model_validate(turn) for turn in saved["history"]]
-        except (KeyError, TypeError, ValueError):
+        except KeyError, TypeError, ValueError:
             history = None
         if history is None or not all(turn.parts and turn.role for turn in history):
             raise WorkbookError("This saved conversation is damaged: its history cannot be read.")

@@ -94,6 +94,6 @@ def _read_shared() -> str:
                 whole = (line for line in lines if line.endswith(b"\n"))
                 _in_file = frozenset(Fingerprint(*json.loads(line)) for line in whole)
             _known, _file_read = _known | _in_file, state
-    except (OSError, ValueError):
+    except OSError, ValueError:
         _in_file = frozenset()
     return file

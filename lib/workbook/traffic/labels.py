@@ -19,7 +19,7 @@ class Label(NamedTuple):
 def label(message: Message) -> Label:
     try:
         gist = _gist(message)
-    except (AttributeError, KeyError, IndexError, TypeError, RecursionError):
+    except AttributeError, KeyError, IndexError, TypeError, RecursionError:
         gist = message.text  # a malformed message is exactly what a learner needs to see
     gist = " ".join(str(gist)[: 4 * GIST_LENGTH].split())
     if len(gist) > GIST_LENGTH:

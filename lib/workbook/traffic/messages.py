@@ -26,7 +26,7 @@ class Message:
     headers: dict[str, str]
     text: str
     size: int
-    request: "Message | None" = field(default=None, repr=False)
+    request: Message | None = field(default=None, repr=False)
     """What this message answers, if it is a reply."""
 
     @cached_property
@@ -37,7 +37,7 @@ class Message:
             text = "\n".join(line[5:] for line in text.split("\n") if line.startswith("data:"))
         try:
             return json.loads(text)
-        except (ValueError, RecursionError):
+        except ValueError, RecursionError:
             return None
 
     @cached_property

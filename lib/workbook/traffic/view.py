@@ -38,7 +38,7 @@ class Traffic:
     def __iter__(self) -> Iterator[Message]:
         return iter(self._messages)
 
-    def __getitem__(self, index: int | slice) -> "Message | Traffic":
+    def __getitem__(self, index: int | slice) -> Message | Traffic:
         if isinstance(index, slice):
             return Traffic(self._messages[index], self._caption)
         return self._messages[index]

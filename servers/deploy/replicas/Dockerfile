@@ -1,6 +1,6 @@
 # The cafe agent and the arithmetic server, in one image. From the course's root folder:
 #   docker build --tag workbook-replicas:1 --file servers/deploy/replicas/Dockerfile servers
-ARG BASE=python:3.13-slim-bookworm
+ARG BASE=python:3.15-slim
 FROM ${BASE}
 
 COPY deploy/replicas/requirements.txt /app/

@@ -5,32 +5,27 @@ import subprocess
 from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from filelock import FileLock
+lazy import openai
 
 from workbook import course, lifeline
 from workbook.gateway.conversation import Conversation, CutOff, GatewayError, Part
 from workbook.gateway.local import weights
 from workbook.gateway.local.planner import Messages, Planner
 from workbook.gateway.providers.endpoint import Endpoint
-
-if TYPE_CHECKING:
-    import openai
+lazy from workbook.gateway.providers.openai_api import FAILURES, client_for, failure
 
 LONGEST_ANSWER = 1024
 
 
 class LlamaEngine:
     def __init__(self, endpoint: Endpoint) -> None:
-        from workbook.gateway.providers.openai_api import client_for
-
         self._endpoint = endpoint
         self._client: openai.OpenAI = client_for(endpoint)
 
     def write(self, messages: Messages, start: str, **limits: Any) -> Iterator[str]:
-        from workbook.gateway.providers.openai_api import FAILURES, failure
-
         # Or a tool's result could end its turn and start one of its own, with <|im_end|>.
         plain = [each | {"content": each["content"].replace("<|", "< |")} for each in messages]
         template = self._endpoint.url.removesuffix("v1") + "apply-template"

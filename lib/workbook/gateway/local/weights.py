@@ -7,9 +7,11 @@ from pathlib import Path
 
 from filelock import FileLock
 from platformdirs import user_cache_path
+lazy from huggingface_hub import constants, hf_hub_download, snapshot_download
 
 from workbook import course
 from workbook.errors import WorkbookError, describe
+lazy from workbook.gateway.local.convert import convert
 
 CACHE = user_cache_path("mcp-a2a-workbook", appauthor=False)
 READY = "ggml-org/SmolLM3-3B-GGUF/SmolLM3-Q4_K_M.gguf"
@@ -61,8 +63,6 @@ def _once(path: Path, make: Callable[[], None]) -> Path:
 
 
 def _download(name: str, size: str = "") -> None:
-    from huggingface_hub import hf_hub_download
-
     owner, project, file = name.split("/", 2)
     print(f"Fetching {name}{size} from Hugging Face, once.", flush=True)
     folder = CACHE / owner / project
@@ -70,10 +70,6 @@ def _download(name: str, size: str = "") -> None:
 
 
 def _download_and_convert() -> None:
-    from huggingface_hub import snapshot_download
-
-    from workbook.gateway.local.convert import convert
-
     print(f"Fetching {ORIGINAL} (6.2 GB), once. It takes a minute to shrink to 1.9 GB.", flush=True)
     download = CACHE / "download"  # kept after a failure, so that the next try resumes
     wanted = ["*.safetensors", "*.json"]
@@ -87,8 +83,6 @@ def _download_and_convert() -> None:
 
 
 def _from_hub(name: str, fetch: Callable[[], object]) -> None:
-    from huggingface_hub import constants
-
     constants.HF_HUB_DISABLE_TELEMETRY = True
     try:
         fetch()

@@ -6,15 +6,13 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING
+
+lazy import httpx
 
 from workbook.gateway.conversation import GatewayError
 from workbook.proxies import is_loopback
 from workbook.traffic.masking import mask
 from workbook.traffic.secret_shapes import MASK
-
-if TYPE_CHECKING:
-    import httpx
 
 SILENCE_SECONDS = 600
 CONNECT_SECONDS = 10
@@ -31,16 +29,12 @@ class Endpoint:
     key: str = field(default="", repr=False)
 
     @cached_property
-    def http(self) -> "httpx.Client":
-        import httpx
-
+    def http(self) -> httpx.Client:
         timeout = httpx.Timeout(SILENCE_SECONDS, connect=CONNECT_SECONDS)
         return httpx.Client(base_url=self.url, timeout=timeout, trust_env=not is_loopback(self.url))
 
     @contextmanager
-    def request(self, method: str, path: str, **options: object) -> Iterator["httpx.Response"]:
-        import httpx
-
+    def request(self, method: str, path: str, **options: object) -> Iterator[httpx.Response]:
         try:
             with self.http.stream(method, path, **options) as response:  # type: ignore[arg-type]
                 yield response

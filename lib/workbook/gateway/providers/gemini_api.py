@@ -4,14 +4,13 @@ import json
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+lazy import httpx
 
 from workbook.gateway.conversation import Reply, attachment, field, require_whole
 from workbook.gateway.providers.endpoint import Endpoint
 from workbook.gateway.schemas import portable_parameters
-
-if TYPE_CHECKING:
-    import httpx
 
 ADDRESS = "https://generativelanguage.googleapis.com"
 UNSIGNED = "skip_thought_signature_validator"  # Google's value for a call that it did not make
@@ -45,7 +44,7 @@ class GeminiAPI:
 
     def forward(
         self, method: str, path: str, headers: Mapping[str, str], body: bytes
-    ) -> AbstractContextManager["httpx.Response"]:
+    ) -> AbstractContextManager[httpx.Response]:
         path = MODEL_PATH.sub(self._current_model, path, count=1)
         # Only ever a path: with a whole URL, httpx would take the key to another host.
         path = "/" + path.lstrip("/")
@@ -64,7 +63,7 @@ def _ending(reply: Reply) -> str | None:
     return blocked or next((each.get("finishReason") for each in reply.get("candidates", [])), None)
 
 
-def _events(response: "httpx.Response") -> Iterator[str]:
+def _events(response: httpx.Response) -> Iterator[str]:
     """Google sends each event on one line."""
     return (line[5:] for line in response.iter_lines() if line.startswith("data:"))
 

@@ -9,6 +9,7 @@ from typing import Protocol
 from workbook.gateway.conversation import Conversation, GatewayError, Part
 from workbook.gateway.you import desk
 from workbook.screen import printable, say
+lazy from workbook.gateway.you.dialog import Dialog
 
 NOBODY = (
     "You are the model, but this request came from outside a running cell or `workbook chat`.\n"
@@ -32,7 +33,7 @@ class Terminal:
     def ask(self, question: str) -> str:
         try:
             return self._read(printable(question))
-        except (EOFError, KeyboardInterrupt):
+        except EOFError, KeyboardInterrupt:
             raise GatewayError("You left the model's turn unanswered.") from None
 
 
@@ -57,8 +58,6 @@ class You:
             return iter([self.play(conversation, seat or _TERMINAL)])
 
     def play(self, conversation: Conversation, seat: Seat) -> Part:
-        from workbook.gateway.you.dialog import Dialog
-
         def ask(question: str) -> str:
             if not self._typed:
                 return seat.ask(question)
