@@ -116,8 +116,8 @@ async def test_a_rate_limit_is_waited_out_and_no_tool_is_repeated(pool):
 @pytest.mark.parametrize(
     ("replies", "advice"),
     [
-        ([refusal(404, "models/gemini-1.5-flash is not found")], "WORKBOOK_MODEL=gemini:NAME"),
-        ([refusal(400, "API key not valid.")], "GOOGLE_API_KEY"),
+        ([refusal(404, "models/gemini-1.5-flash is not found")], "workbook model gemini:NAME"),
+        ([refusal(400, "API key not valid.")], "key was refused.*workbook model gemini"),
         ([over_quota("3600s")], "quota is used up"),
         ([over_quota("0s")] * 4, "quota is used up"),
         ([[{"text": "Half an"}, over_quota("0s")]], "quota is used up"),

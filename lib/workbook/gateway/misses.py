@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from itertools import takewhile
-from os.path import commonprefix
+from operator import eq
 from typing import Any
 
 from workbook.gateway.conversation import Conversation, Part
@@ -30,8 +30,7 @@ def explain(conversation: Conversation, recordings: Recordings, lesson: str) -> 
         return f"{MISS}: data/recordings is empty.\n{GO_LIVE}"
 
     def closeness(steps: Steps) -> tuple[int, int]:
-        same = [a == b for a, b in zip(mine, steps, strict=False)]
-        return len(list(takewhile(bool, same))), sum(same)
+        return _shared_start(mine, steps), sum(map(eq, mine, steps))
 
     nearest = max(recorded, key=closeness)
     at = min(closeness(nearest)[0], len(mine) - 1)
@@ -74,8 +73,12 @@ def _changed_tools(now: list[dict[str, Any]], then: list[dict[str, Any]]) -> Ite
 
 def _both(now: Any, then: Any) -> list[str]:
     texts = _in_words(now), _in_words(then)
-    start = max(0, len(commonprefix(texts)) - 40)
+    start = max(0, _shared_start(*texts) - 40)
     return [f"  now:      {_excerpt(texts[0], start)}", f"  recorded: {_excerpt(texts[1], start)}"]
+
+
+def _shared_start(one: Sequence[Any], other: Sequence[Any]) -> int:
+    return sum(takewhile(bool, map(eq, one, other)))
 
 
 def _steps(conversation: Conversation, reply: Sequence[Part] = ()) -> Steps:

@@ -84,6 +84,8 @@ def _download_and_convert() -> None:
 
 def _from_hub(name: str, fetch: Callable[[], object]) -> None:
     constants.HF_HUB_DISABLE_TELEMETRY = True
+    # Mirrors set this to years to mean no limit, and the HTTP client overflows on that.
+    constants.HF_HUB_ETAG_TIMEOUT = min(constants.HF_HUB_ETAG_TIMEOUT, 86_400)
     try:
         fetch()
     except Exception as error:

@@ -65,7 +65,8 @@ class Endpoint:
 
 
 def next_step(kind: str, status: int, body: str, tools: int = 0) -> str:
-    choose = f'lesson.use("{kind}:NAME") or `workbook model {kind}:NAME`'
+    same = kind if kind == "gemini" and status != 404 else f"{kind}:NAME"
+    choose = f'lesson.use("{same}") or `workbook model {same}`'
     if status == 400 and tools > MOST_TOOLS:
         return (
             f"It was offered {tools} tools. Offer at most {MOST_TOOLS}, "
@@ -88,7 +89,7 @@ def next_step(kind: str, status: int, body: str, tools: int = 0) -> str:
         403: "The key may not use this model, or not from this region. Check it with the provider.",
         404: f"Models are retired often. Name a current one: {choose}.",
         429: "The quota is used up for now. Run this again later. To spend it on new prompts "
-        f'alone, run lesson.use("{kind}:NAME", replay=True).',
+        f'alone, run lesson.use("{same}", replay=True).',
     }.get(status, "It did not accept this request. Change what it names, or choose another model.")
 
 
