@@ -78,7 +78,7 @@ class Planner:
             names, may_reply = list(steps), choice != "required"
             if opening.endswith(PLAN):
                 lines = self._write(messages, opening, _plan(names, may_reply))[len(opening) :]
-                if "\n" not in lines and not job and opening == PLAN:
+                if opening == PLAN and not job and not re.search("\n|small talk", lines):
                     lines = self._overlooked(conversation, messages, steps) or lines
                 first, *rest = lines.split("\n")
                 thought = opening + lines + (f"\nNext:{first[1:]}" if rest else "")

@@ -11,14 +11,14 @@ NEAREST_TOOL = (
     'Do not plan yet. Which of your tools is made for this request: "{}" Give its name, or none.'
 )
 IS_ITS_JOB = (
-    "Does the request ask for exactly what the service does? Answer Yes or No.\n\n"
+    "Is the request the kind of job that the service is for? Answer Yes or No.\n\n"
     "Service: {job}\nRequest: {request}"
 )
 
 # It comes before the agent's own instruction, so llama.cpp reads it once for all agents.
 RULES = f"""\
 You do jobs with tools. First write a plan: one line for each tool call, and {REPLY} last. \
-Never guess an id or a fact that a tool can tell you. You have no clock and no news. \
+Do not split what one call can do. Never guess an id or a fact that a tool can tell you. You have no clock and no news. \
 If one of your tools does a job, always use it, even for a job that you could do yourself. \
 Write summaries yourself, with no tool. \
 Then do one step at a time. After an error, plan another way.
@@ -127,8 +127,13 @@ def result_text(value: Any) -> str:
     """Without the wrappers and escapes that hosts add, which cost tokens and get copied."""
     label = "Error" if failed(value) else "Result"
     if isinstance(value, dict) and isinstance(value.get("content"), list):  # MCP's own result
-        texts = [part.get("text") if isinstance(part, dict) else None for part in value["content"]]
-        value = "\n".join(map(str, texts)) if texts and all(texts) else value
+        value = value["content"] or value
     while isinstance(value, dict) and len(value) == 1 and {*value} <= {"output", "result", "error"}:
         [value] = value.values()
+    if isinstance(value, list) and value and all(map(_is_text_block, value)):
+        value = "\n".join(str(block.get("text")) for block in value)
     return f"{label}: {value if isinstance(value, str) else as_json(value)}"
+
+
+def _is_text_block(block: Any) -> bool:
+    return isinstance(block, dict) and block.get("type") == "text"
