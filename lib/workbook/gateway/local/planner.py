@@ -103,10 +103,13 @@ class Planner:
         """A plan, if the model left out a tool because it could do the job itself."""
         request = _request(conversation)
         asked = [*messages[:-1], {"role": "user", "content": NEAREST_TOOL.format(request)}]
-        name = self._write(asked, "", grammar=f"root ::= {_one_of([*steps, 'none'])}")
-        if name not in steps:
-            return None
-        question = IS_ITS_JOB.format(request=request, job=steps[name].description)
+        name, *others = steps
+        if others:
+            name = self._write(asked, "", f"root ::= {_one_of(list(steps))}")
+        job, instruction = steps[name].description, conversation["system"]
+        if not steps[name].fixed and name in instruction:  # which then says what it is for
+            job += f"\n{instruction}"
+        question = IS_ITS_JOB.format(request=request, job=job)
         asked = [{"role": "user", "content": question}]
         if self._write(asked, "", 'root ::= "Yes" | "No"') == "No":
             return None

@@ -7,9 +7,7 @@ from workbook.gateway.local.steps import REPLY, Step
 from workbook.gateway.schemas import call_form
 
 RETRY = "That way failed. I will do the whole job another way."
-NEAREST_TOOL = (
-    'Do not plan yet. Which of your tools is made for this request: "{}" Give its name, or none.'
-)
+NEAREST_TOOL = 'Do not plan yet. Which of your tools is made for this request: "{}" Give its name.'
 IS_ITS_JOB = (
     "Is the request the kind of job that the service is for? Answer Yes or No.\n\n"
     "Service: {job}\nRequest: {request}"
