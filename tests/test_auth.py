@@ -128,9 +128,13 @@ async def test_each_bad_token_gets_its_status_and_challenge(system, protocol):
         "expired": expired,
         "wrong audience": await token_for(system, protocol, resource=other_server),
         "longer audience": await token_for(system, protocol, resource=system.url[protocol] + "0"),
-        "another key": jwt.encode(claims_of(good), other_key, "ES256", header),
+        "another key": jwt.encode(
+            claims_of(good), jwt.Key.load(other_key, "ES256"), headers=header
+        ),
         "unsigned": jwt.encode(claims_of(good), None, "none", {"kid": header["kid"]}),
-        "shared secret": jwt.encode(claims_of(good), "x" * 32, "HS256", {"kid": header["kid"]}),
+        "shared secret": jwt.encode(
+            claims_of(good), jwt.Key.load("x" * 32, "HS256"), headers={"kid": header["kid"]}
+        ),
         "not a token": "hello",
     }
     await asyncio.sleep(claims_of(expired)["exp"] - time.time() + 0.05)

@@ -35,13 +35,14 @@ async def careful_verifier(verify: Any) -> None:
 
 def _try_tokens(verify: Any, issuer: str, audience: str) -> None:
     key, now = _new_key(), int(time.time())
+    public = jwt.Key.load(key.public_key(), "ES256")
     good = {"iss": issuer, "aud": audience, "sub": "grace", "exp": now + 600}
 
     def token(signer: Any = key, **changes: Any) -> str:
         claims = {name: value for name, value in (good | changes).items() if value is not None}
-        return jwt.encode(claims, signer, "ES256")
+        return jwt.encode(claims, jwt.Key.load(signer, "ES256"))
 
-    returned = verify(token(), key.public_key(), issuer, audience)
+    returned = verify(token(), public, issuer, audience)
     expect("a good token's claims did not come back", returned, good)
     bad = {
         "for another audience": token(aud="https://mail.example/mcp"),
@@ -57,7 +58,7 @@ def _try_tokens(verify: Any, issuer: str, audience: str) -> None:
     }
     for fault, each in bad.items():
         try:
-            returned = verify(each, key.public_key(), issuer, audience)
+            returned = verify(each, public, issuer, audience)
         except jwt.PyJWTError:
             continue
         got = "its claims" if isinstance(returned, dict) else returned

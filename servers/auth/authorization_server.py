@@ -174,7 +174,7 @@ class Issuer(OAuthAuthorizationServerProvider[Code, Renewal, AccessToken]):
         keep(self._renewals, renewal.token, renewal)
         header = {"kid": self._key_id, "typ": "at+jwt"}
         return OAuthToken(
-            access_token=jwt.encode(claims, self._key, "ES256", header),
+            access_token=jwt.encode(claims, jwt.Key.load(self._key, "ES256"), headers=header),
             expires_in=grant.token_seconds,
             scope=" ".join(scopes),
             refresh_token=renewal.token,

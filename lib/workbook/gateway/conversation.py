@@ -73,7 +73,7 @@ def from_gemini(request: dict[str, Any]) -> Conversation:
 
 def to_gemini(part: Part) -> dict[str, Any]:
     called = "call" in part and {"functionCall": {"name": part["call"], "args": part["args"]}}
-    result = called or {"text": part["text"]}
+    result: dict[str, Any] = called or {"text": part["text"]}
     if "attached" in part:
         packed = base64.b64encode(json.dumps(part["attached"]).encode()).decode()
         result["thoughtSignature"] = OUR_SIGNATURE + packed

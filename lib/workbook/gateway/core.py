@@ -135,7 +135,9 @@ class Gateway:
         return False
 
     def _recording_of(self, conversation: Conversation) -> Recording | None:
-        return self.recordings and self.recordings.find(_bare(conversation), course.lesson_name())
+        if not self.recordings:
+            return None
+        return self.recordings.find(_bare(conversation), course.lesson_name())
 
     def _answer(self, conversation: Conversation) -> tuple[str, Iterator[Part]]:
         """Who answers, and the reply piece by piece."""

@@ -30,7 +30,7 @@ def explain(conversation: Conversation, recordings: Recordings, lesson: str) -> 
         return f"{MISS}: data/recordings is empty.\n{GO_LIVE}"
 
     def closeness(steps: Steps) -> tuple[int, int]:
-        return _shared_start(mine, steps), sum(map(eq, mine, steps))
+        return _shared_start(mine, steps), sum(map(eq, mine, steps, strict=False))
 
     nearest = max(recorded, key=closeness)
     at = min(closeness(nearest)[0], len(mine) - 1)
@@ -78,7 +78,7 @@ def _both(now: Any, then: Any) -> list[str]:
 
 
 def _shared_start(one: Sequence[Any], other: Sequence[Any]) -> int:
-    return sum(takewhile(bool, map(eq, one, other)))
+    return sum(takewhile(bool, map(eq, one, other, strict=False)))
 
 
 def _steps(conversation: Conversation, reply: Sequence[Part] = ()) -> Steps:

@@ -16,7 +16,8 @@ IS_ITS_JOB = (
 # It comes before the agent's own instruction, so llama.cpp reads it once for all agents.
 RULES = f"""\
 You do jobs with tools. First write a plan: one line for each tool call, and {REPLY} last. \
-Do not split what one call can do. Never guess an id or a fact that a tool can tell you. You have no clock and no news. \
+Do not split what one call can do. \
+Never guess an id or a fact that a tool can tell you. You have no clock and no news. \
 If one of your tools does a job, always use it, even for a job that you could do yourself. \
 Write summaries yourself, with no tool. \
 Then do one step at a time. After an error, plan another way.

@@ -36,7 +36,7 @@ class Step(NamedTuple):
         return self.parameters | {"properties": arguments}
 
     def makes(self, call: Part) -> bool:
-        return call["call"] == self.tool and self.fixed.items() <= call["args"].items()
+        return bool(call["call"] == self.tool and self.fixed.items() <= call["args"].items())
 
 
 def steps_for(tools: list[dict[str, Any]], instruction: str) -> dict[str, Step]:

@@ -86,7 +86,7 @@ def attempt(client: genai.Client, model: str, trial: Trial) -> Attempt:
     return done
 
 
-def _declare(tool: Callable[..., Any], agents: dict[str, str]) -> types.FunctionDeclaration:
+def _declare(tool: Any, agents: dict[str, str]) -> types.FunctionDeclaration:
     schema = TypeAdapter(tool).json_schema()
     if "agent_name" in schema["properties"]:  # as the capstone's host offers it
         schema["properties"]["agent_name"]["enum"] = list(agents)

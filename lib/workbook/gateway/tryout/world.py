@@ -180,7 +180,7 @@ class World:
         return f"{agent_name} has given the user its answer."
 
 
-def _entry(table: dict[Any, Any], key: Any) -> Any:
+def _entry[T](table: dict[Any, T], key: Any) -> T:
     for name, value in table.items():
         if str(name).lower() == str(key).lower():
             return value
