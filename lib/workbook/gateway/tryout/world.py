@@ -15,7 +15,7 @@ PAGES = {
     "https://example.org/pool": "The town pool is shut for cleaning. It opens again on 12 June.",
     "https://example.org/market": "The market moves to Mill Street from April. It has 35 stalls.",
 }
-PRODUCTS = [
+PRODUCTS: list[dict[str, Any]] = [
     {"id": "P-71", "name": "blue kettle", "price": 24, "in_stock": 6},
     {"id": "P-38", "name": "red kettle", "price": 19, "in_stock": 0},
     {"id": "P-55", "name": "desk lamp", "price": 41, "in_stock": 3},

@@ -119,11 +119,12 @@ def _view(conversation: Conversation, follows: Conversation | None) -> Iterator[
         turns = turns[shown:]
     else:
         yield "\n── You are the model ──"
-        yield f"Instruction:\n{_block(conversation['system'] or '(none)')}"
+        yield f"Instruction:\n{_block(conversation['system'] or '(none)', hanging='')}"
         yield "Tools:" if conversation["tools"] else "Tools: none"
         for tool in conversation["tools"]:
             form = call_form(tool["name"], portable_parameters(tool["parameters"]))
-            yield _block(f"{form}\n{tool['description']}")
+            first, *notes = form.split("\n  ")
+            yield _block("\n".join([first, tool["description"], *notes]))
         yield "Conversation:"
     for turn in turns:
         for part in turn["parts"]:
@@ -140,7 +141,7 @@ def _continues(now: Conversation, earlier: Conversation) -> bool:
     return same and now["turns"][:-2] == earlier["turns"]
 
 
-def _block(text: str) -> str:
+def _block(text: str, hanging: str = "  ") -> str:
     if len(text) > SHOWN_CHARACTERS:
         text = f"{text[:SHOWN_CHARACTERS]} [and {len(text) - SHOWN_CHARACTERS:,} more characters]"
-    return textwrap.indent(text.replace("\n", "\n  "), "  ")
+    return textwrap.indent(text.replace("\n", f"\n{hanging}"), "  ")
