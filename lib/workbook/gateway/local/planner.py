@@ -54,6 +54,8 @@ class Planner:
                 return
             start = f"{thought}\n{ANSWER}"
         limits = {name: options[name] for name in ("max_tokens", "stop") if name in options}
+        if start:  # or it may go on to act out the rest of a job
+            limits["stop"] = [*limits.get("stop", []), "\nNext:", "\nResult:", "\nPlan:"]
         if "schema" in options:
             limits["json_schema"] = portable(options["schema"])
         begun = False
@@ -77,8 +79,9 @@ class Planner:
         while steps:
             names, may_reply = list(steps), choice != "required"
             if opening.endswith(PLAN):
-                lines = self._write(messages, opening, _plan(names, may_reply))[len(opening) :]
-                if opening == PLAN and not job and not re.search("\n|small talk", lines):
+                grammar = _plan(names, may_reply, is_first=opening == PLAN)
+                lines = self._write(messages, opening, grammar)[len(opening) :]
+                if not job and not re.search("\n|small talk", lines):
                     lines = self._overlooked(conversation, messages, steps) or lines
                 first, *rest = lines.split("\n")
                 thought = opening + lines + (f"\nNext:{first[1:]}" if rest else "")
@@ -173,8 +176,8 @@ def _one_of(names: list[str]) -> str:
     return f"({' | '.join(map(as_json, names))})"
 
 
-def _plan(names: list[str], may_reply: bool) -> str:
-    """Only telling the user may end a plan of calls, or the last job would be left to the reply."""
-    calls = f'("-" what {_one_of(names)} "\\n"){{1,{MOST_STEPS}}}'
-    at_once = f' | "-" what "{REPLY}"' if may_reply else ""
+def _plan(names: list[str], may_reply: bool, is_first: bool) -> str:
+    """Once a job needs tools, only telling the user may end it, or work is left to the reply."""
+    calls = f'("-" what {_one_of(names)} "\\n"){{{int(not may_reply)},{MOST_STEPS}}}'
+    at_once = f' | "-" what "{REPLY}"' if may_reply and is_first else ""
     return f'root ::= {calls} "- " [Tt] "ell the user -> {REPLY}"{at_once}\nwhat ::= {WHAT}'

@@ -44,7 +44,10 @@ def steps_for(tools: list[dict[str, Any]], instruction: str) -> dict[str, Step]:
     names = {REPLY, *(tool["name"] for tool in tools)}
     for tool in tools:
         schema = {"additionalProperties": False} | portable_parameters(tool["parameters"])
-        whole = Step(tool["name"], tool["description"], schema, tool["name"], {})
+        description = tool["description"]
+        if re.search(r"\b(bash|shell)\b", description, re.IGNORECASE):  # the model overlooks this
+            description += " It can read, write, copy and list files."
+        whole = Step(tool["name"], description, schema, tool["name"], {})
         if whole.name == REPLY:
             whole = whole._replace(name=f"{REPLY}_tool")
         parts = next(_splits(whole, instruction), [])
