@@ -3,6 +3,7 @@
 import os
 import re
 import tomllib
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -26,8 +27,8 @@ def test_edits_give_a_useful_result(name):
         return next(place for place, cell in enumerate(cells) if text in cell)
 
     texts = [text for edit in EDITS[name] for text in (edit["old"], *edit.get("then", []))]
-    useless, kernel = [], Kernel()
-    try:
+    useless = []
+    with closing(Kernel()) as kernel:
         for cell in cells[: max(map(place_of, texts)) + 1]:
             kernel.run(cell)
         for edit in EDITS[name]:
@@ -42,6 +43,18 @@ def test_edits_give_a_useful_result(name):
                 useless.append(edit["new"])
             for cell in (original, *later) if later else ():
                 kernel.run(cell)
-    finally:
-        kernel.close()
     assert not useless
+
+
+@pytest.mark.thorough
+def test_a_tool_that_raises_inside_adk_shows_its_own_error_once():
+    os.environ["WORKBOOK_MODEL"] = "you"
+    lesson = lessons.solved(lessons.read(course.root() / "notebooks" / "13_adk_agent.ipynb"))
+    last = next(n for n, cell in enumerate(lesson.cells) if "async def answer" in cell.source)
+    with closing(Kernel()) as kernel:
+        for cell in lesson.cells[: last + 1]:
+            kernel.run(cell.source)
+        call = "current_time('Europe/Nairobi')"
+        shown = kernel.run("await answer('Nairobi?', '1')", on_question=lambda _: call)
+    assert "No time zone found with key Europe/Nairobi" in shown.splitlines()[-1]
+    assert "AttributeError" not in shown and "Node execution failed" not in shown

@@ -27,6 +27,7 @@ from workbook.gateway.you.cell import Cell
 from workbook.traffic import known_secrets, view
 
 INTERRUPTS = (KeyboardInterrupt, asyncio.CancelledError)
+RAISES_TOO = "google_adk.google.adk.workflow"  # it logs a long traceback, then raises the error
 
 _running = ""
 
@@ -57,6 +58,7 @@ def prepare() -> None:
     # Being first also keeps the SDKs from installing their own, much louder, handlers.
     handler = logging.StreamHandler()
     handler.addFilter(lambda record: not _repeats_a_failure(record))
+    handler.addFilter(lambda record: not (record.exc_info and record.name.startswith(RAISES_TOO)))
     logging.basicConfig(format="%(name)s: %(message)s", handlers=[handler])
 
 
