@@ -102,4 +102,4 @@ def _reply(parts, ending):
     candidate = {"content": {"role": "model", "parts": parts}}
     candidate |= {"finishReason": ending} if ending else {}
     usage = {"promptTokenCount": 1, "candidatesTokenCount": 1, "totalTokenCount": 2}
-    return json.dumps({"candidates": [candidate], "usageMetadata": usage})
+    return json.dumps({"candidates": [candidate], "usageMetadata": usage, "modelVersion": "mock"})
