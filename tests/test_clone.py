@@ -10,6 +10,7 @@ import zipfile
 import pytest
 from uv import find_uv_bin
 
+import lessons
 import released
 from workbook import course, layout
 from workbook.cli import fresh
@@ -160,7 +161,7 @@ def test_the_changelogs_step_upgrades_a_clone_of_the_released_course(tmp_path):
     git(authors, "add", "--all")
     git(authors, "commit", "--message", "Release")
     git(tmp_path, "clone", authors, mine := tmp_path / "mine")
-    lesson, recordings = "notebooks/03_first_client.ipynb", set(mine.glob("data/recordings/*/*"))
+    lesson = "notebooks/03_first_client.ipynb"
     edited = (mine / lesson).read_text(encoding="utf-8").replace("Is anyone there?", "Hello?")
     write(mine, {lesson: edited})
     git(authors, "rm", "-r", "--quiet", ".")
@@ -172,4 +173,5 @@ def test_the_changelogs_step_upgrades_a_clone_of_the_released_course(tmp_path):
     for step in (shlex.split(line) for line in steps if line.strip().startswith("git ")):
         git(mine, *step[1:])
     assert (mine / lesson).read_text(encoding="utf-8") == edited
-    assert (mine / "lib/workbook/clone.py").exists() and all(map(os.path.exists, recordings))
+    assert (mine / "lib/workbook/clone.py").exists()
+    lessons.run(lessons.exam(lessons.read(mine / lesson)), WORKBOOK_COURSE=str(mine))  # it replays

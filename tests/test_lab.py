@@ -103,9 +103,9 @@ def test_a_learner_chooses_to_be_the_model_and_can_open_dot_env(tmp_path):
     from playwright.sync_api import expect
 
     def type_after(question, line):
-        expect(page.locator(".jp-Stdin-prompt")).to_contain_text(question, timeout=60_000)
-        page.locator(".jp-Stdin-input").fill(line)
-        page.keyboard.press("Enter")
+        box = page.locator(".jp-Stdin", has_text=question).locator("input:enabled")
+        box.fill(line, timeout=60_000)
+        box.press("Enter")
 
     cell = (
         'lesson.use("you")\n'
@@ -128,6 +128,7 @@ def test_a_learner_chooses_to_be_the_model_and_can_open_dot_env(tmp_path):
         expect(output).to_contain_text('{"reply": "Half past four."}')
         type_after("A tool's name, or your answer", "It is early.")
         expect(output).to_contain_text("Text(text='It is early.')")
+        expect(page.locator(".jp-Stdin input")).to_have_count(0)
 
         page.evaluate("jupyterapp.commands.execute('filebrowser:go-to-path', {path: '/'})")
         listed = page.locator(".jp-DirListing-itemText")
