@@ -103,9 +103,10 @@ def test_a_learner_chooses_to_be_the_model_and_can_open_dot_env(tmp_path):
     from playwright.sync_api import expect
 
     def type_after(question, line):
-        box = page.locator(".jp-Stdin", has_text=question).locator("input:enabled")
-        box.fill(line, timeout=60_000)
+        box = page.wait_for_selector(f'.jp-Stdin:has-text("{question}") input', timeout=60_000)
+        box.fill(line)
         box.press("Enter")
+        box.wait_for_element_state("hidden")  # JupyterLab leaves an answered box up for a moment
 
     cell = (
         'lesson.use("you")\n'
