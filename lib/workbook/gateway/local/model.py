@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Any
 
 from filelock import FileLock
-lazy import openai
 
 from workbook import course, lifeline
 from workbook.gateway.conversation import Conversation, CutOff, GatewayError, Part
@@ -23,7 +22,7 @@ LONGEST_ANSWER = 1024
 class LlamaEngine:
     def __init__(self, endpoint: Endpoint) -> None:
         self._endpoint = endpoint
-        self._client: openai.OpenAI = client_for(endpoint)
+        self._client = client_for(endpoint)
 
     def write(self, messages: Messages, start: str, **limits: Any) -> Iterator[str]:
         # Or a tool's result could end its turn and start one of its own, with <|im_end|>.
