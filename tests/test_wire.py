@@ -4,6 +4,7 @@ from html.parser import HTMLParser
 from pathlib import Path
 
 import httpx
+import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from mcp import Client
@@ -137,6 +138,24 @@ async def test_events_are_found_however_the_stream_is_cut(lesson, newline, size)
     for start in range(0, len(stream), size):
         await exchange.send({"type": "http.response.body", "body": stream[start : start + size]})
     assert [message.body for message in wire()] == [[1], [2, 3]]
+
+
+@pytest.mark.parametrize(
+    ("status", "length", "body"), [(202, b"0", b""), (204, None, b""), (200, b"2", b"{}")]
+)
+async def test_a_response_is_logged_before_its_client_has_all_of_it(lesson, status, length, body):
+    logged = []
+
+    async def client(event):
+        logged.append(len(wire()))
+
+    exchange = http_tap.Exchange("s", {"client": None, "method": "POST"}, None, client)
+    headers = [(b"content-length", length)] if length else []
+    await exchange.send({"type": "http.response.start", "status": status, "headers": headers})
+    if body:
+        await exchange.send({"type": "http.response.body", "body": body, "more_body": True})
+    await exchange.send({"type": "http.response.body"})
+    assert logged[-2:] == [1, 1]
 
 
 async def test_half_a_character_can_be_drawn_and_saved(lesson):

@@ -73,6 +73,8 @@ class Exchange:
         self._status = ""
         self._headers: list[tuple[str, str]] = []
         self._body = capture.Body()
+        # A client that has this many bytes goes on, and may draw the diagram, without waiting.
+        self._length: str | None = None
         self._is_stream = False
         self._held_back = b""
 
@@ -97,13 +99,17 @@ class Exchange:
             self._status = f"{event['status']} {responses.get(event['status'], '')}"
             self._headers = _decoded(event.get("headers", []))
             self._is_stream = "event-stream" in dict(self._headers).get("content-type", "")
-            if self._is_stream and self._scope["method"] == "GET":  # it may stay silent for long
+            length = dict(self._headers).get("content-length")
+            has_no_body = event["status"] in (204, 304) or self._scope["method"] == "HEAD"
+            self._length = "0" if has_no_body else length
+            may_stay_silent = self._is_stream and self._scope["method"] == "GET"
+            if may_stay_silent or self._length == "0":
                 self.log_response()
         elif self._is_stream:
             self._add_to_stream(event.get("body", b""))
         else:
             self._body.add(event.get("body", b""))
-            if not event.get("more_body"):
+            if not event.get("more_body") or self._length == str(self._body.size):
                 self.log_response()
         await self._send(event)
 
