@@ -18,7 +18,7 @@ def doubt(call: Part, job: list[Part], conversation: Conversation) -> str | None
         if name == "url" and "://" not in str(value):
             return f"{call['call']} takes only a web address, so I need another tool."
         is_id = re.search(r"(^|_)id$|[a-z]Id$", name) or re.fullmatch(r"\S+@\S+", str(value))
-        if is_id and not _mentions(conversation, value):
+        if is_id and not mentions(conversation, value):
             return f"I do not know the {name} yet, so I must look it up with a tool."
     return None
 
@@ -34,10 +34,10 @@ def without_inventions(
         if name in schema.get("required", [])
         or not isinstance(value, int | float)
         or isinstance(value, bool)
-        or any(_mentions(said, word) for word in (value, *name.split("_")))
+        or any(mentions(said, word) for word in (value, *name.split("_")))
     }
 
 
-def _mentions(said: Any, value: Any) -> bool:
+def mentions(said: Any, value: Any) -> bool:
     text = as_json(said).replace("\\n", " ")
     return bool(re.search(rf"(?<!\w){re.escape(str(value))}(?!\w)", text, re.IGNORECASE))

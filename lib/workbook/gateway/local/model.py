@@ -12,7 +12,8 @@ from filelock import FileLock
 from workbook import course, lifeline
 from workbook.gateway.conversation import Conversation, CutOff, GatewayError, Part
 from workbook.gateway.local import weights
-from workbook.gateway.local.planner import Messages, Planner
+from workbook.gateway.local.engine import Messages
+from workbook.gateway.local.planner import Planner
 from workbook.gateway.providers.endpoint import Endpoint
 lazy from workbook.gateway.providers.openai_api import FAILURES, client_for, failure
 

@@ -4,18 +4,12 @@ import json
 import re
 from collections.abc import Iterator
 from itertools import takewhile
-from typing import Any, Protocol
 
 from workbook.gateway.conversation import Conversation, Part, as_json, callable_tools
+from workbook.gateway.local.asides import checked_value, overlooked_step
 from workbook.gateway.local.doubts import doubt, without_inventions
-from workbook.gateway.local.prompt import (
-    IS_ITS_JOB,
-    NEAREST_TOOL,
-    RETRY,
-    failed,
-    result_text,
-    system_text,
-)
+from workbook.gateway.local.engine import Engine, Messages, one_of
+from workbook.gateway.local.prompt import RETRY, failed, reminder, result_text, system_text
 from workbook.gateway.local.steps import REPLY, Step, steps_for
 from workbook.gateway.schemas import portable
 
@@ -26,12 +20,6 @@ PLAN, ANSWER = "Plan:\n", "Answer:"
 WHAT = r'" " ([^\n>{("`:] | ":" [/0-9]){3,120} " -> "'
 # One sentence. Given more room, it invents the rest of the job.
 SEEN = {"grammar": r'root ::= " " [^\n]{3,150} "\n"', "stop": [". "]}
-Messages = list[dict[str, str]]
-
-
-class Engine(Protocol):
-    def write(self, messages: Messages, start: str, **limits: Any) -> Iterator[str]:
-        """Go on from `start`, in the assistant's turn that follows `messages`."""
 
 
 class Planner:
@@ -46,6 +34,8 @@ class Planner:
         start = ""
         if conversation["tools"]:
             thought, call = self._decide(conversation, messages)
+            if not call:
+                thought += reminder(conversation["system"], _this_job(conversation))
             self._thoughts[_key(messages)] = thought
             if len(self._thoughts) > KEPT_THOUGHTS:
                 del self._thoughts[next(iter(self._thoughts))]
@@ -82,41 +72,36 @@ class Planner:
                 grammar = _plan(names, may_reply, is_first=opening == PLAN)
                 lines = self._write(messages, opening, grammar)[len(opening) :]
                 if not job and not re.search("\n|small talk", lines):
-                    lines = self._overlooked(conversation, messages, steps) or lines
+                    asked = _request(conversation), conversation["system"]
+                    if name := overlooked_step(self._engine, messages[:-1], *asked, steps):
+                        lines = f"- use {name} -> {name}\n- tell the user -> {REPLY}"
                 first, *rest = lines.split("\n")
                 thought = opening + lines + (f"\nNext:{first[1:]}" if rest else "")
             else:
-                allowed = _one_of(names + [REPLY] * may_reply)
+                allowed = one_of(names + [REPLY] * may_reply)
                 thought = self._write(messages, opening, f"root ::= {WHAT} {allowed}")
             if (name := thought.rpartition(" -> ")[2]) not in steps:
                 return thought, None
-            step = steps.pop(name)
-            schema = step.schema_after(_request(conversation))
-            written = "".join(self._engine.write(messages, f"{thought} ", json_schema=schema))
-            call = step.call(without_inventions(json.loads(written), schema, conversation))
+            call = self._call(conversation, messages, thought, steps.pop(name))
             why_not = doubt(call, job, conversation)
             if not why_not or not (steps or may_reply):
                 return thought, call
             opening = f"{why_not}\n{PLAN}"
         return f"Next: tell the user -> {REPLY}", None
 
-    def _overlooked(
-        self, conversation: Conversation, messages: Messages, steps: dict[str, Step]
-    ) -> str | None:
-        """A plan, if the model left out a tool because it could do the job itself."""
+    def _call(
+        self, conversation: Conversation, messages: Messages, thought: str, step: Step
+    ) -> Part:
         request = _request(conversation)
-        asked = [*messages[:-1], {"role": "user", "content": NEAREST_TOOL.format(request)}]
-        name, *others = steps
-        if others:
-            name = self._write(asked, "", f"root ::= {_one_of(list(steps))}")
-        job, instruction = steps[name].description, conversation["system"]
-        if not steps[name].fixed and name in instruction:  # which then says what it is for
-            job += f"\n{instruction}"
-        question = IS_ITS_JOB.format(request=request, job=job)
-        asked = [{"role": "user", "content": question}]
-        if self._write(asked, "", 'root ::= "Yes" | "No"') == "No":
-            return None
-        return f"- use {name} -> {name}\n- tell the user -> {REPLY}"
+        schema = step.schema_after(request)
+        written = "".join(self._engine.write(messages, f"{thought} ", json_schema=schema))
+        arguments = without_inventions(json.loads(written), schema, conversation)
+        if "\nNext:" in thought or _this_job(conversation):
+            what = re.split(r"(?:^|\n)(?:-|Next:) ", thought)[-1].rpartition(" -> ")[0]
+            request += f"\nThis part of it: {what}"
+        for name, value in arguments.items():
+            arguments[name] = checked_value(self._engine, conversation, step, request, name, value)
+        return step.call(arguments)
 
     def _write(self, messages: Messages, start: str, grammar: str) -> str:
         return start + "".join(self._engine.write(messages, start, grammar=grammar))
@@ -172,12 +157,8 @@ def _plan_in(messages: Messages) -> str:
     return next((text for text in said if PLAN in text), "")
 
 
-def _one_of(names: list[str]) -> str:
-    return f"({' | '.join(map(as_json, names))})"
-
-
 def _plan(names: list[str], may_reply: bool, is_first: bool) -> str:
     """Once a job needs tools, only telling the user may end it, or work is left to the reply."""
-    calls = f'("-" what {_one_of(names)} "\\n"){{{int(not may_reply)},{MOST_STEPS}}}'
+    calls = f'("-" what {one_of(names)} "\\n"){{{int(not may_reply)},{MOST_STEPS}}}'
     at_once = f' | "-" what "{REPLY}"' if may_reply and is_first else ""
     return f'root ::= {calls} "- " [Tt] "ell the user -> {REPLY}"{at_once}\nwhat ::= {WHAT}'

@@ -1,17 +1,15 @@
 """What the planner adds to a conversation: its rules, worked examples, and the tools in short."""
 
+import re
 from typing import Any
 
-from workbook.gateway.conversation import as_json
+from workbook.gateway.conversation import Part, as_json
 from workbook.gateway.local.steps import REPLY, Step
 from workbook.gateway.schemas import call_form
 
 RETRY = "That way failed. I will do the whole job another way."
-NEAREST_TOOL = 'Do not plan yet. Which of your tools is made for this request: "{}" Give its name.'
-IS_ITS_JOB = (
-    "Is the request the kind of job that the service is for? Answer Yes or No.\n\n"
-    "Service: {job}\nRequest: {request}"
-)
+LONGEST_REMINDER = 200
+ABOUT_WORDING = re.compile(r"\b(answer|reply|respond|report|talk|speak|be brief)\b", re.IGNORECASE)
 
 # It comes before the agent's own instruction, so llama.cpp reads it once for all agents.
 RULES = f"""\
@@ -116,6 +114,22 @@ def _offer(step: Step) -> str:
     """In the form of a plan's line, so that a job's words lead to the tool that they describe."""
     what = " ".join(step.description.split()).removesuffix(".") or step.name
     return f"- {what} -> {call_form(step.name, step.parameters)}"
+
+
+def reminder(instruction: str, job: list[Part]) -> str:
+    """What the model would have forgotten by the time that it answers."""
+    said = instruction.strip().partition("\n\n")[0]
+    if len(said) > LONGEST_REMINDER:
+        sentences = re.split(r"(?<=[.!?]) |\n", instruction)
+        said = [*filter(ABOUT_WORDING.search, sentences)][-1:]
+        said = "".join(said)[:LONGEST_REMINDER]
+    lines = f"\nMy instructions: {' '.join(said.split())}" if said else ""
+    last_results = {part["result"]: part.get("value") for part in job if "result" in part}
+    if broken := [name for name, value in last_results.items() if failed(value)]:
+        lines += (
+            f"\nThe call of {' and '.join(broken)} failed. I will say so if the job is not done."
+        )
+    return lines
 
 
 def failed(value: Any) -> bool:

@@ -14,6 +14,7 @@ from workbook.gateway.schemas import Schema, portable_parameters
 
 REPLY = "reply"  # the step that ends a job
 MOST_CLAUSES = 8
+SHELL = re.compile(r"\b(bash|shell)\b", re.IGNORECASE)
 CLAUSE_BREAK = re.compile(r"(?:[,;]|(?<=[.?!]))\s+(?:and |then )*|\s+and\s+(?:then )?")
 
 
@@ -23,6 +24,10 @@ class Step(NamedTuple):
     parameters: Schema
     tool: str
     fixed: dict[str, Any]
+
+    @property
+    def is_shell(self) -> bool:
+        return bool(SHELL.search(self.description))
 
     def call(self, arguments: dict[str, Any]) -> Part:
         return {"call": self.tool, "args": self.fixed | arguments}
@@ -45,7 +50,7 @@ def steps_for(tools: list[dict[str, Any]], instruction: str) -> dict[str, Step]:
     for tool in tools:
         schema = {"additionalProperties": False} | portable_parameters(tool["parameters"])
         description = tool["description"]
-        if re.search(r"\b(bash|shell)\b", description, re.IGNORECASE):  # the model overlooks this
+        if SHELL.search(description):  # the model overlooks this
             description += " It can read, write, copy and list files."
         whole = Step(tool["name"], description, schema, tool["name"], {})
         if whole.name == REPLY:
