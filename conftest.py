@@ -6,8 +6,9 @@ from unittest.mock import patch
 import pytest
 
 from lessons import kernel_settings
-from workbook import ports, processes, setup
-from workbook.kernel_ports import claim_for_kernels
+from workbook import setup
+from workbook.processes import launching, ports
+from workbook.processes.kernel_ports import claim_for_kernels
 
 LEARNERS_OWN = (
     "GOOGLE_API_KEY",
@@ -56,9 +57,9 @@ def _own_environment():
 def lesson(tmp_path):
     """The set-up call, on replay, with a work folder of its own. Ends what the test launched."""
     os.environ.update(WORKBOOK_WORK=str(tmp_path / "work"), WORKBOOK_STANDBY="off")
-    earlier = set(processes.launched)
+    earlier = set(launching.launched)
     yield setup("test")
-    for name in set(processes.launched) - earlier:
-        server = processes.launched.pop(name)
+    for name in set(launching.launched) - earlier:
+        server = launching.launched.pop(name)
         server.kill()
         ports.release(server.port)

@@ -9,7 +9,7 @@ def _prepare_for_a_lesson() -> None:
     shell, here = get_ipython(), Path.cwd()
     in_a_course = any((folder / ".course").is_file() for folder in (here, *here.parents))
     if in_a_course and shell and hasattr(shell, "kernel"):
-        shell.extension_manager.load_extension("workbook.kernel")
+        shell.extension_manager.load_extension("workbook.notebook.kernel")
 
 
 _prepare_for_a_lesson()

@@ -13,7 +13,7 @@ from collections.abc import Iterator
 from nbformat import NotebookNode
 
 import lessons
-from workbook import course
+from workbook.base import course
 
 SEED = 9
 DIFFERS = "shows something else"

@@ -23,9 +23,10 @@ from nbformat import NotebookNode
 from nbformat.v4 import new_code_cell, new_notebook
 from nbmake.nb_run import NotebookRun
 
-from workbook import clone, course
+from workbook.base import course
+from workbook.cli.delivery import clone
 from workbook.gateway.misses import MISS
-from workbook.kernel_ports import claim_for_kernels
+from workbook.processes.kernel_ports import claim_for_kernels
 
 RELEASE = "8c71d07"
 SOLUTION = re.compile(
@@ -33,7 +34,7 @@ SOLUTION = re.compile(
 )
 CHECK = re.compile(r'await check\("(\w+)"')
 VARIATION = re.compile(r"^# (prompts? = .*)$", re.MULTILINE)
-KERNEL_START = "%load_ext workbook.kernel"  # as in a course's folder
+KERNEL_START = "%load_ext workbook.notebook.kernel"  # as in a course's folder
 NOISE = re.compile(r"\w+Warning\b|ipykernel_\d|Traceback \(most recent call last\)")
 
 

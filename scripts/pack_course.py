@@ -12,6 +12,6 @@ class PackCourse(BuildHookInterface):  # type: ignore[misc]
         if version == "editable":  # that installation reads the course from the clone
             return
         root = Path(self.root)
-        course_files = runpy.run_path(str(root / "lib/workbook/course_files.py"))["course_files"]
-        for name in course_files(root):
+        listing = runpy.run_path(str(root / "lib/workbook/cli/delivery/course_files.py"))
+        for name in listing["course_files"](root):
             build_data["force_include"][str(root / name)] = f"workbook_course/{name}"

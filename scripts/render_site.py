@@ -13,7 +13,8 @@ from nbformat import NotebookNode
 from nbformat.v4 import new_markdown_cell, new_notebook
 
 import lessons
-from workbook import course, source
+from workbook import source
+from workbook.base import course
 
 LINK = re.compile(r'(<(?:a|img)\b[^>]*?\b(?:href|src)=")([^"]*)(")')
 STYLE = re.compile(r"<style[^>]*>(.*?)</style>", re.DOTALL)

@@ -6,9 +6,9 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from workbook.display import keep
-from workbook.keeping import write_whole
-from workbook.processes import Server, launch
+from workbook.base.keeping import write_whole
+from workbook.base.output import keep
+from workbook.processes.launching import LaunchedServer, launch
 
 OWN_ADDRESS = re.compile(rb"http://127\.0\.0\.1:\d+")
 AGENTS = ("time_agent", "greeting_agent", "post_agent")
@@ -29,7 +29,7 @@ PROMPTS = (*REQUESTS, "Commuters")  # the post designer asks who the readers are
 
 @dataclass(frozen=True)
 class Capstone:
-    parts: dict[str, Server]
+    parts: dict[str, LaunchedServer]
     registry: Path
     config: Path
     workspace: Path

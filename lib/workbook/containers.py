@@ -10,9 +10,12 @@ import subprocess
 import sys
 from contextlib import suppress
 from pathlib import Path
+from typing import Literal
 
-from workbook import course
-from workbook.errors import WorkbookError
+from pydantic import Field
+
+from workbook.base import course
+from workbook.base.settings import Settings
 
 ENGINES = ("docker", "podman")
 IMAGE = "workbook-terminal"
@@ -20,13 +23,18 @@ IMAGE_USER = 10001
 BUILD_SECONDS = 900
 
 
+class EngineSettings(Settings):
+    WORKBOOK_ENGINE: Literal["docker", "podman", "none", ""] = Field(
+        "", description="docker, podman or none"
+    )
+    WORKBOOK_BUILD_OPTIONS: str = ""
+
+
 def engine() -> str | None:
     """`docker` or `podman`, whichever answers. An installed client with no engine does not."""
-    chosen = os.environ.get("WORKBOOK_ENGINE")
-    if chosen and chosen not in (*ENGINES, "none"):
-        raise WorkbookError(f"WORKBOOK_ENGINE is {chosen!r}. Use docker, podman or none.")
+    chosen = EngineSettings.read().WORKBOOK_ENGINE
     for name in ENGINES:
-        if chosen in (name, None, ""):
+        if chosen in (name, ""):
             with suppress(OSError, subprocess.SubprocessError):
                 subprocess.run([name, "info"], capture_output=True, timeout=30, check=True)
                 return name
@@ -39,7 +47,7 @@ def build(engine: str | None) -> str | None:
     if not engine:
         print(f"No container engine answers. {instead}")
         return None
-    options = shlex.split(os.environ.get("WORKBOOK_BUILD_OPTIONS", ""))
+    options = shlex.split(EngineSettings.read().WORKBOOK_BUILD_OPTIONS)
     command = [engine, "build", "--tag", IMAGE, "--file", "servers/deploy/Dockerfile", *options]
     print("$", *command, "servers", flush=True)
     with course.log_file("build").open("wb") as log:

@@ -7,7 +7,7 @@ from typing import Any
 
 from PIL import Image, ImageDraw, ImageFont
 
-from workbook.display import GREY
+from workbook.base.output import GREY
 from workbook.traffic.diagram import COLOURS
 
 # Drawn at twice the size that is shown. A point is a complex number: x + y * 1j.

@@ -5,7 +5,7 @@ from contextlib import asynccontextmanager
 from typing import Any
 
 from workbook.checking import require
-from workbook.processes import launch
+from workbook.processes.launching import launch
 
 
 @asynccontextmanager

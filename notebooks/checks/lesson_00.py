@@ -1,11 +1,11 @@
 from workbook import connect
 from workbook.checking import exercise, expect, require
-from workbook.processes import Server
+from workbook.processes.launching import LaunchedServer
 from workbook.trials import called, offered, text_of
 
 
 @exercise(hint="Compare your function with `add`, line by line. Run its cell after each edit.")
-async def multiply(server: Server) -> None:
+async def multiply(server: LaunchedServer) -> None:
     async with await connect(server) as client:
         tool = await offered(client, "multiply")
         for a, b in [(6, 7), (-12, 11), (5, 0), (3001, -4)]:

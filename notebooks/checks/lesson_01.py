@@ -7,12 +7,12 @@ from pydantic import create_model
 
 from workbook import connect
 from workbook.checking import exercise, expect, require
-from workbook.processes import Server
+from workbook.processes.launching import LaunchedServer
 from workbook.trials import called, text_of
 
 
 @exercise(hint="How did `look_up` tell its caller about a title that the library lacks?")
-async def helpful_error(server: Server) -> None:
+async def helpful_error(server: LaunchedServer) -> None:
     async with await connect(server) as client:
         for days in (-9, -1, -400):
             result = await client.call_tool("late_fee", {"days_late": days})
@@ -31,7 +31,7 @@ async def helpful_error(server: Server) -> None:
 
 
 @exercise(hint="See how `shelf` gets its genre. Then think of a name that LOANS does not have.")
-async def loans_template(server: Server) -> None:
+async def loans_template(server: LaunchedServer) -> None:
     members = {"ada": "Emma, Dracula", "alan": "Frankenstein"}
     strangers = dict.fromkeys(["zo", "adam", "al"], "nothing")
     async with await connect(server) as client:

@@ -8,9 +8,10 @@ from typing import Any
 
 from mcp import StdioServerParameters
 
-from workbook import connect, course, stdio, wire
+from workbook import connect, stdio, wire
+from workbook.base import course
 from workbook.checking import exercise, expect, require
-from workbook.stdio_servers import last_words
+from workbook.processes.stdio_servers import stderr_tail
 from workbook.trials import called, text_of
 
 HIDDEN_ERROR = "Error executing tool read_note"  # all that a client learns of a crash
@@ -50,7 +51,7 @@ async def quiet_stdout(recipe: StdioServerParameters) -> None:
     unasked = "".join(line for line in lines if not _answers(line, ping))
     require("the server wrote to stdout unasked", not unasked, "only replies", unasked)
     require("the server ended without answering", first, "a reply to ping", first)
-    log = last_words(recipe)
+    log = stderr_tail(recipe)
     require("the greeting is not in the log", "Starting up" in log, "Starting up...", log)
 
 

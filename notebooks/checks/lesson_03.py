@@ -9,7 +9,8 @@ from mcp.server.mcpserver import MCPServer
 from mcp.server.mcpserver.exceptions import ToolError
 from mcp.types import INTERNAL_ERROR, CallToolResult
 
-from workbook import course, stdio
+from workbook import stdio
+from workbook.base import course
 from workbook.checking import exercise, expect, require
 from workbook.gateway.conversation import Conversation, Part
 from workbook.gateway.scripted import Reply, ScriptedModel, call

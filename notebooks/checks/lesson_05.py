@@ -13,7 +13,8 @@ from langgraph.prebuilt import ToolNode, tools_condition
 from mcp.server.mcpserver import MCPServer
 from mcp.server.mcpserver.exceptions import ToolError
 
-from workbook import course, stdio
+from workbook import stdio
+from workbook.base import course
 from workbook.checking import exercise, expect, require
 from workbook.gateway.conversation import Conversation, Part
 from workbook.gateway.scripted import ScriptedModel, call

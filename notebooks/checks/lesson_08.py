@@ -13,11 +13,11 @@ from unittest.mock import patch
 import httpx
 
 from workbook.checking import exercise, expect, require
-from workbook.processes import Server
+from workbook.processes.launching import LaunchedServer
 
 
 @exercise(hint="The file can come and go while the server runs. When should you look for it?")
-async def honest_health(server: Server, menu: Path) -> None:
+async def honest_health(server: LaunchedServer, menu: Path) -> None:
     def status_with(text: str | None) -> int:
         if text is None:
             menu.unlink(missing_ok=True)

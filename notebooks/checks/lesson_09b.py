@@ -7,9 +7,10 @@ from typing import Any
 import httpx
 from mcp import StdioServerParameters
 
-from workbook import connect, course, tapped
+from workbook import connect, tapped
+from workbook.base import course
 from workbook.checking import exercise, expect, require
-from workbook.processes import Server
+from workbook.processes.launching import LaunchedServer
 from workbook.trials import called, check_server, offered, text_of
 
 NUMBER = r"[ (]*(-?[\d.]+(?:e[+-]?\d+)?)[ )]*"
@@ -37,7 +38,7 @@ def _states(expression: str, *numbers: float) -> bool:
 
 
 @exercise(hint="See how Number gets its rule, and how divide declares what it returns.")
-async def power_tool(server: Server) -> None:
+async def power_tool(server: LaunchedServer) -> None:
     async with await connect(server) as client:
         tool = await offered(client, "power")
         schema = tool.input_schema["properties"].get("exponent", {})
@@ -59,7 +60,7 @@ async def power_tool(server: Server) -> None:
 
 
 @exercise(hint="There are two kinds of state: one is yours, and the SDK keeps the other.")
-async def nothing_to_lose(server: Server) -> None:
+async def nothing_to_lose(server: LaunchedServer) -> None:
     async with await connect(server) as client:
         for arguments in [
             {"amount": 5, "total": 100},

@@ -14,7 +14,7 @@ from google.adk.tools.mcp_tool import (
     StreamableHTTPConnectionParams,
 )
 
-from workbook import course
+from workbook.base import course
 from workbook.checking import exercise, expect, require
 from workbook.gateway.scripted import ScriptedModel, call
 from workbook.hosts.config import parse_config

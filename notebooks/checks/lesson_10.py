@@ -9,7 +9,7 @@ import streamlit as st
 from streamlit.testing.v1 import AppTest
 from streamlit.testing.v1.element_tree import Code, Markdown, Text
 
-from workbook import course
+from workbook.base import course
 from workbook.checking import exercise, expect, require
 
 

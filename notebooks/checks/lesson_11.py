@@ -6,8 +6,8 @@ from a2a.server.agent_execution import RequestContext
 from a2a.server.tasks import TaskUpdater
 from a2a.types import GetTaskRequest, Task, TaskState
 
-from workbook.agent_trials import ScriptedAgent, client_of, request, sent, state_of
 from workbook.checking import exercise, expect, require
+from workbook.checking.agent_trials import ScriptedAgent, client_of, request, sent, state_of
 
 CANCELED = "TASK_STATE_CANCELED"
 

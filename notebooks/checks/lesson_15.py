@@ -8,12 +8,13 @@ from tempfile import TemporaryDirectory
 from typing import Any
 from unittest.mock import patch
 
-from workbook import course, launch
+from workbook import launch
+from workbook.base import course
 from workbook.checking import NotYet, exercise, expect, require
 from workbook.gateway.conversation import Conversation, Part
 from workbook.gateway.scripted import ScriptedModel, call
 from workbook.hosts.delegation import Team
-from workbook.processes import Server
+from workbook.processes.launching import LaunchedServer
 from workbook.traffic.view import wire
 
 ONE, TWO = "time_by_hand", "time_by_hand_2"
@@ -24,7 +25,7 @@ class Bug(Exception):
 
 
 @asynccontextmanager
-async def _two_clocks() -> AsyncIterator[tuple[Team, Server]]:
+async def _two_clocks() -> AsyncIterator[tuple[Team, LaunchedServer]]:
     """One process under two spellings of its address, which makes it two agents."""
     agent = await launch("servers/a2a_agents/time_by_hand.py", name="checked_agent")
     try:
@@ -68,7 +69,7 @@ def _delegate_as_told(conversation: Conversation) -> Iterator[Part]:
     yield call("delegate_task", agent_name=name, message=message) if name else {"text": "Done."}
 
 
-def _context_ids(agent: Server, since: int) -> tuple[str, str]:
+def _context_ids(agent: LaunchedServer, since: int) -> tuple[str, str]:
     """The id in the one message that the agent has had since then, and the id in its reply."""
     replies = [m for m in wire("SendMessage") if m.sender == agent.name and m.time > since]
     expect("the number of messages that reached the agent is wrong", len(replies), 1)

@@ -14,8 +14,15 @@ from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.graph import START, StateGraph
 from langgraph.types import interrupt
 
-from workbook.agent_trials import ScriptedAgent, client_of, request, result_of, sent, state_of
 from workbook.checking import exercise, expect, require
+from workbook.checking.agent_trials import (
+    ScriptedAgent,
+    client_of,
+    request,
+    result_of,
+    sent,
+    state_of,
+)
 
 
 @asynccontextmanager

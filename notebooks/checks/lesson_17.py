@@ -5,14 +5,15 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from workbook import connect, course, launch
+from workbook import connect, launch
+from workbook.base import course
 from workbook.checking import exercise, expect, require
 from workbook.gateway.conversation import Part
 from workbook.gateway.scripted import ScriptedModel, call
 from workbook.hosts.agent_chat import AgentChat
 from workbook.hosts.config import parse_config
 from workbook.hosts.events import Text
-from workbook.processes import Server
+from workbook.processes.launching import LaunchedServer
 from workbook.trials import called, offered, text_of
 
 CONFIG: dict[str, Any] = {
@@ -72,7 +73,7 @@ async def restrict_tools(restricted: Any) -> None:
 
 
 @exercise(hint="A tool is a decorated function, as in lesson 02.", seconds=90)
-async def add_a_server(server: Server) -> None:
+async def add_a_server(server: LaunchedServer) -> None:
     counts = {"to be or not to be": 6, " two   words\n": 2, "a\nwell-known\tfact": 3, "": 0}
     async with await connect(server) as client:
         tool = await offered(client, "count_words")
@@ -89,7 +90,7 @@ async def add_a_server(server: Server) -> None:
 
 
 @exercise(hint="Two lines are marked: what the agent answers, and what its card says.", seconds=90)
-async def add_an_agent(agent: Server) -> None:
+async def add_an_agent(agent: LaunchedServer) -> None:
     chat = AgentChat(agent.url)
     answers = {"Slow  Food": "#slow #food", "TEA": "#tea", "go Go\n2027": "#go #go #2027"}
     for text, tags in answers.items():

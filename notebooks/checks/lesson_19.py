@@ -16,9 +16,9 @@ from jwt.algorithms import ECAlgorithm
 from mcp import Client
 from mcp.client.oauth import BrowserAuth, RegisteredClient, ServerSettings
 
-from workbook.agent_trials import CARD
 from workbook.checking import exercise, expect, require
-from workbook.processes import Server
+from workbook.checking.agent_trials import CARD
+from workbook.processes.launching import LaunchedServer
 from workbook.signing_in import browser_of
 from workbook.trials import called, offered, text_of
 
@@ -66,7 +66,7 @@ def _try_tokens(verify: Any, issuer: str, audience: str) -> None:
 
 
 @exercise(hint="Which field of the caller's token names the person?", seconds=60)
-async def private_notes(server: Server, issuer: Server) -> None:
+async def private_notes(server: LaunchedServer, issuer: LaunchedServer) -> None:
     url = f"{server.url}/mcp"
     known = {url: ServerSettings(client=RegisteredClient(issuer=issuer.url, client_id="workbook"))}
 

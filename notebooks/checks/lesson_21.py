@@ -12,9 +12,9 @@ from mcp import Client
 from mcp.server.mcpserver import MCPServer
 from mcp.types import CallToolResult, TextContent
 
-from workbook.agent_trials import ScriptedAgent, client_of
-from workbook.answer_errors import in_a_cell
 from workbook.checking import NotYet, exercise, expect, require
+from workbook.checking.agent_trials import ScriptedAgent, client_of
+from workbook.checking.answer_errors import in_a_cell
 from workbook.errors import describe
 
 Test = Callable[[Any], Awaitable[None]]

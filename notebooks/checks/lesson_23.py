@@ -9,8 +9,8 @@ from a2a.server.tasks import InMemoryTaskStore, TaskUpdater
 from a2a.types import SendMessageRequest, StreamResponse, TaskState
 from a2a.utils.errors import InternalError, InvalidParamsError
 
-from workbook.agent_trials import ScriptedAgent, client_of, result_of, sent, state_of
 from workbook.checking import NotYet, exercise, expect, require
+from workbook.checking.agent_trials import ScriptedAgent, client_of, result_of, sent, state_of
 
 
 @exercise(hint="The task is saved whole. Which part of it holds what the customer first said?")

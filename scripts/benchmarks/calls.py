@@ -11,7 +11,8 @@ from mcp import Client, StdioServerParameters
 from uv import find_uv_bin
 
 from benchmarks import report
-from workbook import connect, course, launch, stdio
+from workbook import connect, launch, stdio
+from workbook.base import course
 
 ECHO = "servers/mcp_servers/echo.py"
 CONNECTIONS = 5  # on stdio each is a new process, and processes differ by several percent

@@ -7,7 +7,8 @@ from unittest.mock import patch
 
 from benchmarks import report
 from benchmarks.reruns import cold_process
-from workbook import capstone, course
+from workbook import capstone
+from workbook.base import course
 
 ROUNDS = 5
 

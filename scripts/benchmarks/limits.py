@@ -7,7 +7,8 @@ import time
 from collections.abc import Callable
 
 from benchmarks import report
-from workbook import connect, course, stdio, wire
+from workbook import connect, stdio, wire
+from workbook.base import course
 from workbook.traffic import view
 
 MANY_TOOLS = """

@@ -15,11 +15,13 @@ from IPython.core.interactiveshell import InteractiveShell
 from IPython.utils.capture import capture_output
 
 from benchmarks import report
-from workbook import course, launch, ports
-from workbook.cell_servers import server_magic
+from workbook import launch
+from workbook.base import course
 from workbook.gateway.conversation import Conversation, Part
 from workbook.gateway.scripted import ScriptedModel
-from workbook.processes import launched
+from workbook.notebook.cell_servers import server_magic
+from workbook.processes import ports
+from workbook.processes.launching import launched
 
 ROUNDS = 7
 MCP_SERVER = """

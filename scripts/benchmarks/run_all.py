@@ -5,7 +5,7 @@ import time
 
 import lessons
 from benchmarks import report
-from workbook import course
+from workbook.base import course
 
 
 async def run() -> None:

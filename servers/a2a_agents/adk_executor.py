@@ -1,7 +1,6 @@
 """Put an ADK agent behind A2A: a context is a session, and the last reply is the artifact."""
 
 import asyncio
-import os
 from contextlib import aclosing
 from weakref import WeakValueDictionary
 
@@ -16,11 +15,12 @@ from google.adk.models import Gemini
 from google.adk.models.llm_request import LlmRequest
 from google.adk.models.llm_response import LlmResponse
 from google.adk.runners import Runner
-from google.adk.sessions import Session
+from google.adk.sessions import InMemorySessionService, Session
 from google.genai import errors, types
 
-from storage import session_service
+from agent_settings import Settings
 from task_executor import TaskExecutor, TaskFailed, say
+lazy from storage import session_service
 
 MOST_MODEL_CALLS = 10
 
@@ -28,9 +28,8 @@ MOST_MODEL_CALLS = 10
 def gemini() -> Gemini:
     """The model that GEMINI_MODEL names. It waits out a short lack of quota."""
     retries = types.HttpRetryOptions(attempts=4, initial_delay=5, http_status_codes=[429, 503])
-    return Gemini(
-        model=os.environ.get("GEMINI_MODEL", "gemini-flash-latest"), retry_options=retries
-    )
+    name = Settings.read().GEMINI_MODEL or LlmAgent.DEFAULT_MODEL
+    return Gemini(model=name, retry_options=retries)
 
 
 def call_a_tool_first(callback_context: CallbackContext, llm_request: LlmRequest) -> None:
@@ -49,7 +48,8 @@ def drop_guesses(callback_context: CallbackContext, llm_response: LlmResponse) -
 
 class AdkExecutor(TaskExecutor):
     def __init__(self, agent: LlmAgent) -> None:
-        self.sessions = session_service()
+        in_memory = Settings.read().AGENT_DATABASE == "memory"
+        self.sessions = InMemorySessionService() if in_memory else session_service()
         self.runner = Runner(app_name=agent.name, agent=agent, session_service=self.sessions)
         self._turns: WeakValueDictionary[tuple[str, str], asyncio.Lock] = WeakValueDictionary()
 
@@ -67,7 +67,7 @@ class AdkExecutor(TaskExecutor):
         await self.complete(task, await self.run(task, session, message))
 
     async def run(self, task: TaskUpdater, session: Session, message: types.Content) -> str:
-        """Run the agent, report each tool call as progress, and return its last words."""
+        """Run the agent, report each tool call as progress, and return its answer."""
         words, tool_ran = "", any(part.function_response for part in message.parts or [])
         events = self.runner.run_async(
             user_id=session.user_id,
@@ -129,6 +129,7 @@ def _public_cause(error: Exception) -> str | None:
         return f"The model had no answer after {MOST_MODEL_CALLS} turns."
     if not isinstance(error, errors.APIError):
         return None
-    if error.status == "GATEWAY":  # the course's stand-in for Gemini writes for the learner
-        return str(error.message)
+    for detail in error.details.get("error", {}).get("details", []):
+        if detail.get("@type", "").endswith("LocalizedMessage"):  # by its definition, safe to show
+            return str(detail["message"])
     return f"The model refused with {error.code} {error.status}. Check its key, name and quota."

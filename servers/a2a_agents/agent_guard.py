@@ -6,7 +6,6 @@ that a token needs, and defaults to `tasks`. A token's audience must be the card
 
 import asyncio
 import logging
-import os
 import sys
 from functools import cache
 from typing import Any
@@ -20,8 +19,10 @@ from starlette.datastructures import MutableHeaders
 from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-ISSUER = os.environ["OAUTH_ISSUER"]
-SCOPE = os.environ.get("OAUTH_SCOPE") or "tasks"
+from agent_settings import Settings
+
+ISSUER = Settings.read().OAUTH_ISSUER
+SCOPE = Settings.read().OAUTH_SCOPE
 METADATA_URL = f"{ISSUER.rstrip('/')}/.well-known/oauth-authorization-server"
 PUBLIC_PATHS = (AGENT_CARD_WELL_KNOWN_PATH, "/health")
 

@@ -1,6 +1,5 @@
 """Describe an A2A agent on a card, and serve it on HOST and PORT."""
 
-import os
 import sys
 from collections.abc import Sequence
 from urllib.parse import urlsplit
@@ -16,8 +15,11 @@ from starlette.responses import PlainTextResponse
 from starlette.routing import BaseRoute, Route
 from starlette.types import ASGIApp, Receive, Scope, Send
 
+from agent_settings import Settings
 from request_handling import Handling
-from storage import database
+lazy from agent_guard import declare_oauth, require_oauth
+lazy from card_signing import sign
+lazy from database_handling import DatabaseHandling
 
 LOOPBACK = ("127.0.0.1", "localhost", "::1")
 HEALTH = "/health"
@@ -26,17 +28,15 @@ STOP_SECONDS = 3
 
 
 def address() -> tuple[str, int]:
-    return os.environ.get("HOST", "127.0.0.1"), int(os.environ.get("PORT", "8000"))
+    settings = Settings.read()
+    return settings.HOST, settings.PORT
 
 
 def public_url() -> str:
     """Where clients reach the agent. Behind a proxy, only PUBLIC_URL can say."""
     host, port = address()
     own = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
-    url = os.environ.get("PUBLIC_URL") or own
-    if not url.startswith(("http://", "https://")):
-        sys.exit(f"PUBLIC_URL must start with http:// or https://, and it is {url!r}.")
-    return url.rstrip("/")
+    return (Settings.read().PUBLIC_URL or own).rstrip("/")
 
 
 def agent_card(
@@ -73,16 +73,15 @@ def agent_card(
 def build_app(
     card: AgentCard, executor: AgentExecutor, *, middleware: Sequence[Middleware] = ()
 ) -> Starlette:
-    if os.environ.get("OAUTH_ISSUER"):
-        from agent_guard import declare_oauth, require_oauth
-
+    settings = Settings.read()
+    if settings.OAUTH_ISSUER:
         declare_oauth(card)
         middleware = [Middleware(require_oauth, card), *middleware]
-    if os.environ.get("CARD_SIGNING_KEY"):
-        from card_signing import sign
-
+    if settings.CARD_SIGNING_KEY:
         sign(card)  # last: the signature covers the whole card
-    handling = Handling(card, executor, database())
+
+    kind = Handling if settings.AGENT_DATABASE == "memory" else DatabaseHandling
+    handling = kind(card, executor)
     v0_3 = any(each.protocol_version == "0.3" for each in card.supported_interfaces)
     routes: list[BaseRoute] = [
         Route(HEALTH, PlainTextResponse("ok")),
@@ -102,7 +101,7 @@ def serve(
     card: AgentCard, executor: AgentExecutor, *, middleware: Sequence[Middleware] = ()
 ) -> None:
     host, port = address()
-    if host not in LOOPBACK and not os.environ.get("PUBLIC_URL"):
+    if host not in LOOPBACK and not Settings.read().PUBLIC_URL:
         sys.exit(
             f"Refusing to serve on {host}: anyone who can reach it could use this agent. "
             "Put it behind a proxy that checks callers, and set PUBLIC_URL to the proxy's address."

@@ -1,7 +1,6 @@
 """A cafe as an A2A agent. It has no model, and an order can reach every task state."""
 
 import asyncio
-import os
 import re
 from collections.abc import Iterable
 
@@ -17,16 +16,23 @@ from a2a.server.agent_execution import RequestContext
 from a2a.server.events import EventQueue
 from a2a.server.tasks import TaskUpdater
 from a2a.types import AgentSkill, Role
+from pydantic import Field
 
 from agent_serving import agent_card, serve
+from agent_settings import Settings
 from task_executor import TaskExecutor, TaskFailed, say
 
 PRICES = {"espresso": 2, "latte": 3, "tea": 2, "cold brew": 4, "milkshake": 5}
 SIZES = {"small": 0, "large": 1}
 MENU = f"We serve {', '.join(PRICES)}: small or large."
-STEP_SECONDS = float(os.environ.get("STEP_SECONDS", "0.2"))
-COLD_BREW_SECONDS = float(os.environ.get("COLD_BREW_SECONDS", "300"))
 
+
+class Pace(Settings):
+    STEP_SECONDS: float = Field(0.2, ge=0, description="seconds, 0 or more")
+    COLD_BREW_SECONDS: float = Field(300, ge=0, description="seconds, 0 or more")
+
+
+pace = Pace.read()
 card = agent_card(
     "Cafe",
     "Takes an order for a drink, and makes it.",
@@ -78,11 +84,11 @@ class Cafe(TaskExecutor):
         if drink == "milkshake":
             raise TaskFailed("The blender is broken.")
         if drink == "cold brew":
-            await asyncio.sleep(COLD_BREW_SECONDS)
+            await asyncio.sleep(pace.COLD_BREW_SECONDS)
 
         chunks = [f"One {size} {drink}, ", "freshly made, ", "is on the counter."]
         for number, chunk in enumerate(chunks):
-            await asyncio.sleep(STEP_SECONDS)
+            await asyncio.sleep(pace.STEP_SECONDS)
             await task.add_artifact(
                 [new_text_part(chunk)],
                 artifact_id="drink",

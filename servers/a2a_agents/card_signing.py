@@ -4,7 +4,6 @@ CARD_SIGNING_KEY names a PEM file that holds a P-256 private key. The file's nam
 suffix, becomes the key id by which clients look up the public key.
 """
 
-import os
 import sys
 from pathlib import Path
 from typing import cast
@@ -13,10 +12,12 @@ from a2a.types import AgentCard
 from a2a.utils.signing import ProtectedHeader, create_agent_card_signer
 from jwt import PyJWTError
 
+from agent_settings import Settings
+
 
 def sign(card: AgentCard) -> None:
     """Call it last: any later change to the card breaks the signature."""
-    file = Path(os.environ["CARD_SIGNING_KEY"])
+    file = Path(Settings.read().CARD_SIGNING_KEY)
     header = cast(ProtectedHeader, {"kid": file.stem, "alg": "ES256", "typ": "JOSE"})
     try:
         create_agent_card_signer(file.read_bytes(), header)(card)

@@ -4,8 +4,6 @@ AGENT_REGISTRY names the JSON list of the other agents' URLs. It is read again f
 """
 
 import json
-import os
-import sys
 from contextlib import aclosing
 from contextvars import ContextVar
 from dataclasses import dataclass
@@ -21,9 +19,10 @@ from google.adk.sessions import Session
 from google.adk.tools.tool_context import ToolContext
 from google.genai import types
 from google.protobuf.json_format import ParseDict
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from adk_executor import AdkExecutor
+from agent_settings import Settings
 from task_executor import TaskFailed, say
 from workbook.errors import WorkbookError
 from workbook.hosts.agent_replies import File, Thread
@@ -34,8 +33,8 @@ from workbook.hosts.events import Artifact, Status, Text
 LONGEST_REPLY = 20_000
 
 
-class Errand(BaseModel):
-    """One tool call's business with another agent."""
+class Delegation(BaseModel):
+    """The task that one tool call gave to another agent."""
 
     agent: str
     tool: str
@@ -54,12 +53,12 @@ class Turn:
     chain: list[str]
     contexts: dict[str, str]
     """This conversation's context id with each agent."""
-    unfinished: list[Errand]
+    unfinished: list[Delegation]
 
-    async def send(self, errand: Errand, text: str) -> None:
+    async def send(self, job: Delegation, text: str) -> None:
         """Pass progress and artifacts on to the user, and note the result or the question."""
         words, attached, task = "", "", self.task
-        events = self.team.delegate(errand.agent, text, errand.thread, self.chain)
+        events = self.team.delegate(job.agent, text, job.thread, self.chain)
         async with aclosing(events):
             async for event in events:
                 match event:
@@ -72,14 +71,14 @@ class Turn:
                         # Protocol Buffers give keys in any order, and a prompt should not vary.
                         attached += f"\n{name}: {json.dumps(data, sort_keys=True)}"
                     case Status("working", said) if said:
-                        await task.start_work(say(task, f"{errand.agent}: {said}"))
+                        await task.start_work(say(task, f"{job.agent}: {said}"))
                     case Status(_, said):
-                        errand.question = said or "Please say more."
-        self.contexts[errand.agent] = errand.thread.context_id
-        if not errand.thread.task_id:
-            errand.result = {"reply": words.strip()[:LONGEST_REPLY] or "Done."}
+                        job.question = said or "Please say more."
+        self.contexts[job.agent] = job.thread.context_id
+        if not job.thread.task_id:
+            job.result = {"reply": words.strip()[:LONGEST_REPLY] or "Done."}
             if attached:  # apart from the reply, or a model reads it all out again
-                errand.result["the user already has"] = attached.strip()[:LONGEST_REPLY]
+                job.result["the user already has"] = attached.strip()[:LONGEST_REPLY]
 
 
 this_turn: ContextVar[Turn] = ContextVar("this_turn")
@@ -89,19 +88,22 @@ async def delegate(agent: str, text: str, tool: str, tool_context: ToolContext) 
     """The body of a tool named `tool`: a new task for `agent`, in this conversation's context."""
     turn = this_turn.get()
     thread = Thread(context_id=turn.contexts.get(agent, ""))
-    errand = Errand(agent=agent, tool=tool, call_id=tool_context.function_call_id, thread=thread)
-    await turn.send(errand, text)
-    if errand.result:
-        return errand.result
-    turn.unfinished.append(errand)
+    job = Delegation(agent=agent, tool=tool, call_id=tool_context.function_call_id, thread=thread)
+    await turn.send(job, text)
+    if job.result:
+        return job.result
+    turn.unfinished.append(job)
     tool_context.actions.skip_summarization = True  # or the model might answer for the user
-    return {"waiting for the user to answer": errand.question}
+    return {"waiting for the user to answer": job.question}
+
+
+class TeamSettings(Settings):
+    AGENT_REGISTRY: Path = Field(description="set to a JSON file that lists other agents' URLs")
+    MCP_CONFIG: str = ""
 
 
 def team_from_environment(own_name: str) -> Team:
-    if not (registry := os.environ.get("AGENT_REGISTRY")):
-        sys.exit("Set AGENT_REGISTRY to a JSON file that lists the other agents' URLs.")
-    return Team(Path(registry), own_name)
+    return Team(TeamSettings.read().AGENT_REGISTRY, own_name)
 
 
 class DelegatingExecutor(AdkExecutor):
@@ -113,18 +115,16 @@ class DelegatingExecutor(AdkExecutor):
         await self.team.refresh()
 
     async def respond(self, context: RequestContext, task: TaskUpdater, session: Session) -> None:
-        key = f"errands of {task.task_id}"  # by task: a new request is not an answer
-        errands = [Errand.model_validate(saved) for saved in session.state.get(key) or []]
+        key = f"errands of {task.task_id}"  # stored; by task, as a new request is no answer
+        jobs = [Delegation.model_validate(saved) for saved in session.state.get(key) or []]
         contexts = dict(session.state.get("contexts") or {})
-        this_turn.set(turn := Turn(self.team, task, chain_of(context.message), contexts, errands))
+        this_turn.set(turn := Turn(self.team, task, chain_of(context.message), contexts, jobs))
         try:
             await self.prepare()
             answer = await self._advance(turn, session, context.get_user_input())
-        except (
-            WorkbookError
-        ) as error:  # the user gets the cause itself, not a model's account of it
+        except WorkbookError as error:  # the user gets the cause, not a model's account of it
             raise TaskFailed(str(error)) from error
-        saved = [errand.model_dump() for errand in turn.unfinished]
+        saved = [job.model_dump() for job in turn.unfinished]
         state: dict[str, object] = {key: saved} if saved or key in session.state else {}
         await self.remember(session, state | {"contexts": contexts})
         if asking := _asking(turn):
@@ -133,14 +133,14 @@ class DelegatingExecutor(AdkExecutor):
             await self.complete(task, answer)
 
     async def _advance(self, turn: Turn, session: Session, text: str) -> str:
-        if not (errand := _asking(turn)):
+        if not (job := _asking(turn)):
             return await self.run(turn.task, session, types.UserContent(text))
         try:
-            await turn.send(errand, text)  # word for word, to the task that asked
+            await turn.send(job, text)  # word for word, to the task that asked
         except WorkbookError as error:
-            if not errand.thread.task_id:
+            if not job.thread.task_id:
                 raise
-            errand.question = f"{error}\nIts task is still open, so you can answer again."
+            job.question = f"{error}\nIts task is still open, so you can answer again."
         if _asking(turn):
             return ""
         results = [
@@ -152,5 +152,5 @@ class DelegatingExecutor(AdkExecutor):
         return await self.run(turn.task, session, late_results)
 
 
-def _asking(turn: Turn) -> Errand | None:
-    return next((errand for errand in turn.unfinished if not errand.result), None)
+def _asking(turn: Turn) -> Delegation | None:
+    return next((job for job in turn.unfinished if not job.result), None)

@@ -3,11 +3,14 @@
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
-import aiosqlite
 from langgraph.checkpoint.base import BaseCheckpointSaver
 from langgraph.checkpoint.memory import InMemorySaver
+lazy import aiosqlite
 
-from storage import WAIT_SECONDS, database, framework_tables
+from agent_settings import Settings
+lazy from storage import WAIT_SECONDS, database, framework_tables
+
+USES_DATABASE = Settings.read().AGENT_DATABASE != "memory"
 
 _in_memory = InMemorySaver()
 
@@ -15,7 +18,7 @@ _in_memory = InMemorySaver()
 @asynccontextmanager
 async def checkpointer(create_tables: bool = False) -> AsyncIterator[BaseCheckpointSaver[str]]:
     """A checkpointer with a connection of its own, for one run of a graph."""
-    engine = database()
+    engine = database() if USES_DATABASE else None
     if engine is None:
         yield _in_memory
     elif engine.dialect.name == "sqlite":
@@ -38,4 +41,5 @@ async def _create_tables() -> None:
         pass
 
 
-framework_tables.append(_create_tables)
+if USES_DATABASE:
+    framework_tables.append(_create_tables)

@@ -5,7 +5,6 @@ Both are read again for each request.
 """
 
 import asyncio
-import os
 import sys
 from textwrap import shorten
 
@@ -14,15 +13,15 @@ from google.adk.agents import LlmAgent
 from google.adk.agents.readonly_context import ReadonlyContext
 
 from adk_executor import gemini
-from agent_serving import LOOPBACK, address, agent_card, serve
-from delegating import DelegatingExecutor, team_from_environment
+from agent_serving import LOOPBACK, agent_card, serve
+from delegating import DelegatingExecutor, TeamSettings, team_from_environment
 from host_tools import DelegateTask, McpTools
-from workbook.capstone import REQUESTS
 
 LONGEST_DESCRIPTION = 300
 
+settings = TeamSettings.read()
 team = team_from_environment("host_agent")
-mcp_tools = McpTools(os.environ.get("MCP_CONFIG"))
+mcp_tools = McpTools(settings.MCP_CONFIG)
 
 
 def roster() -> str:
@@ -66,7 +65,13 @@ skill = AgentSkill(
     name="Route a request",
     description="Answers, calls an MCP tool, or delegates to another agent.",
     tags=["host", "orchestrator"],
-    examples=REQUESTS,
+    examples=[
+        "What is the opposite of cold?",
+        "Multiply 32 by 2.",
+        "What time is it in Tokyo?",
+        "Greet Ada in London.",
+        "Design a post about bicycles.",
+    ],
 )
 card = agent_card(
     agent.name,
@@ -77,6 +82,6 @@ card = agent_card(
 executor = HostExecutor(agent, team)
 
 if __name__ == "__main__":
-    if address()[0] not in LOOPBACK and not os.environ.get("OAUTH_ISSUER"):
+    if settings.HOST not in LOOPBACK and not settings.OAUTH_ISSUER:
         sys.exit("Refusing to serve beyond loopback without OAUTH_ISSUER: this agent runs tools.")
     serve(card, executor)

@@ -10,10 +10,10 @@ from google.adk.tools.tool_context import ToolContext
 from google.genai import types
 
 from delegating import delegate
-from workbook.hosts.config import Config, load_config
 from workbook.hosts.delegation import Team
-from workbook.hosts.servers import ServerPool
-from workbook.hosts.servers_adk import PoolToolset
+lazy from workbook.hosts.config import Config, load_config
+lazy from workbook.hosts.servers import ServerPool
+lazy from workbook.hosts.servers_adk import PoolToolset
 
 OWN_TOOLS = ("list_agents", "delegate_task")
 
@@ -51,24 +51,20 @@ class McpTools(BaseToolset):
 
     def __init__(self, path: str | None) -> None:
         super().__init__()
-        self.pool: ServerPool | None = None
-        self._path = path
-        self._config: Config | None = None
+        self.pool = ServerPool(Config("", {}, []), reserved=OWN_TOOLS) if path else None
+        self._path = path or ""
         self._refreshing = asyncio.Lock()
         self._retry: asyncio.Task[ServerPool] | None = None
 
     async def refresh(self) -> None:
+        if not self.pool:
+            return
         async with self._refreshing:
-            if self._path and (config := load_config(self._path)) != self._config:
-                earlier = self.pool
-                self.pool = await ServerPool(config, reserved=OWN_TOOLS).connect()
-                self._config = config
-                if earlier:
-                    await earlier.close()
-            elif self.pool:
-                await self.pool.refresh()
-                if self.pool.failures and (not self._retry or self._retry.done()):
-                    self._retry = asyncio.create_task(self.pool.connect())  # nobody waits for it
+            if (config := load_config(self._path)) != self.pool.config:
+                return await self.pool.replace(config)
+            await self.pool.refresh()
+            if self.pool.failures and (not self._retry or self._retry.done()):
+                self._retry = asyncio.create_task(self.pool.connect())  # nobody waits for it
 
     async def get_tools(self, readonly_context: ReadonlyContext | None = None) -> list[BaseTool]:
         return await PoolToolset(self.pool).get_tools(readonly_context) if self.pool else []

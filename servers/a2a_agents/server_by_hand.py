@@ -1,6 +1,5 @@
 """An A2A 1.0 server with no SDK: a card and a JSON-RPC endpoint in front of any answerer."""
 
-import os
 import re
 import sys
 from collections.abc import Awaitable, Callable
@@ -17,6 +16,7 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse, PlainTextResponse, Response
 from starlette.routing import Route
 
+from agent_settings import Seconds, Settings
 from tasks_by_hand import ANSWER_SECONDS, Answerer, Code, Json, RpcError, TaskManager
 
 Methods = dict[str, Callable[[Json], Awaitable[Json]]]
@@ -120,13 +120,15 @@ def create_app(about: Json, manager: TaskManager, public_url: str = "") -> Starl
     )
 
 
+class AnswerSettings(Settings):
+    ANSWER_SECONDS: Seconds = ANSWER_SECONDS
+
+
 def serve(about: Json, answer: Answerer) -> None:
     """Serve on HOST and PORT. Behind a proxy, PUBLIC_URL is the address that callers use."""
-    host, port = os.environ.get("HOST", "127.0.0.1"), int(os.environ.get("PORT", "8000"))
-    public_url = os.environ.get("PUBLIC_URL", "")
-    if public_url and not public_url.startswith(("http://", "https://")):
-        sys.exit(f"PUBLIC_URL must start with http:// or https://, and it is {public_url!r}.")
+    settings = AnswerSettings.read()
+    host, port, public_url = settings.HOST, settings.PORT, settings.PUBLIC_URL
     if host not in ("127.0.0.1", "localhost", "::1") and not public_url:
         sys.exit(f"Refusing to serve on {host}. Put a proxy in front, and set PUBLIC_URL to it.")
-    manager = TaskManager(answer, float(os.environ.get("ANSWER_SECONDS", ANSWER_SECONDS)))
+    manager = TaskManager(answer, settings.ANSWER_SECONDS)
     uvicorn.run(create_app(about, manager, public_url), host=host, port=port)

@@ -7,11 +7,10 @@ postgresql://user@host:5432/name     a server, for replicas anywhere
 
 import asyncio
 import logging
-import os
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 from functools import cache
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from a2a.utils.errors import InternalError
 from asyncpg import PostgresError  # type: ignore[import-untyped]
@@ -19,9 +18,13 @@ from filelock import AsyncFileLock
 from sqlalchemy import URL, Column, Integer, MetaData, Table, func, make_url, select
 from sqlalchemy.exc import ArgumentError, SQLAlchemyError
 from sqlalchemy.ext.asyncio import AsyncEngine, create_async_engine
+lazy from google.adk.sessions import (
+    BaseSessionService,
+    DatabaseSessionService,
+    InMemorySessionService,
+)
 
-if TYPE_CHECKING:
-    from google.adk.sessions import BaseSessionService
+from agent_settings import Settings
 
 FORMAT = 1
 WAIT_SECONDS = 30  # for SQLite's write lock, or for a connection to PostgreSQL
@@ -40,7 +43,7 @@ class StorageError(Exception):
 @cache
 def database() -> AsyncEngine | None:
     """This process's connections to AGENT_DATABASE, or None for memory."""
-    setting = os.environ.get("AGENT_DATABASE") or "memory"
+    setting = Settings.read().AGENT_DATABASE
     if setting == "memory":
         return None
     url = parse(setting)
@@ -120,8 +123,6 @@ async def faults_only_logged() -> AsyncIterator[None]:
 
 def session_service() -> BaseSessionService:
     """Where an ADK runner keeps its conversations: beside the tasks. Call it before `serve`."""
-    from google.adk.sessions import DatabaseSessionService, InMemorySessionService
-
     engine = database()
     if engine is None:
         return InMemorySessionService()

@@ -2,16 +2,15 @@
 
 import asyncio
 import logging
-import os
-import sys
 from abc import abstractmethod
-from contextlib import suppress
 
 from a2a.helpers import new_task, new_text_part
 from a2a.server.agent_execution import AgentExecutor, RequestContext
 from a2a.server.events import Event, EventQueue
 from a2a.server.tasks import TaskUpdater
 from a2a.types import Message, Task, TaskState, TaskStatusUpdateEvent
+
+from agent_settings import Settings
 
 RUNNING = (TaskState.TASK_STATE_SUBMITTED, TaskState.TASK_STATE_WORKING)
 log = logging.getLogger(__name__)
@@ -53,19 +52,12 @@ def updater(context: RequestContext, event_queue: EventQueue) -> TaskUpdater:
     return TaskUpdater(event_queue, context.task_id, context.context_id)
 
 
-def seconds_from(setting: str, default: float) -> float:
-    with suppress(ValueError):
-        if (seconds := float(os.environ.get(setting) or default)) > 0:
-            return seconds
-    sys.exit(f"{setting} must be a number of seconds above 0, not {os.environ[setting]!r}.")
-
-
 class Guarded(AgentExecutor):
     """Fails the task of an executor that raises, overruns, or returns with its task running."""
 
     def __init__(self, executor: AgentExecutor) -> None:
         self.executor = executor
-        self.seconds = seconds_from("TASK_SECONDS", 600)
+        self.seconds = Settings.read().TASK_SECONDS
 
     async def execute(self, context: RequestContext, event_queue: EventQueue) -> None:
         events = _Watched(event_queue, has_task=context.current_task is not None)

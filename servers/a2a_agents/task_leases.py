@@ -24,8 +24,9 @@ from sqlalchemy.exc import IntegrityError
 from sqlalchemy.ext.asyncio import AsyncEngine
 from starlette.authentication import SimpleUser
 
+from agent_settings import Settings
 from storage import faults_only_logged, tables
-from task_executor import RUNNING, seconds_from, updater
+from task_executor import RUNNING, updater
 
 ABANDONED = "The agent stopped while it was working on this task. Send the request again."
 ANSWERED = "Another answer to this question came first. Get the task to see what became of it."
@@ -58,7 +59,7 @@ class Leased(AgentExecutor):
     ) -> None:
         self.executor, self.agent, self.engine = executor, agent, engine
         self.tasks, self.push = tasks, push
-        self.seconds = seconds_from("LEASE_SECONDS", 30)
+        self.seconds = Settings.read().LEASE_SECONDS
         self.held: dict[str, tuple[RequestContext, EventQueue]] = {}
 
     async def take(self, lease: str, context: RequestContext) -> None:

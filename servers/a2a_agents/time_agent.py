@@ -7,7 +7,7 @@ from google.adk.agents import LlmAgent
 
 from adk_executor import AdkExecutor, call_a_tool_first, drop_guesses, gemini
 from agent_serving import agent_card, serve
-from time_by_hand import now
+from agent_settings import now
 
 
 def current_time(timezone: str = "UTC") -> str:

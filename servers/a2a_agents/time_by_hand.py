@@ -1,11 +1,10 @@
 """An A2A agent that tells the time, with no A2A SDK and no model."""
 
-import os
 import re
-from datetime import UTC, datetime
 from unicodedata import normalize
 from zoneinfo import ZoneInfo, available_timezones
 
+from agent_settings import now
 from server_by_hand import serve
 
 ABOUT = {
@@ -26,11 +25,6 @@ ZONES = {
     for zone in sorted(available_timezones())
     if "/" in zone and not zone.startswith(("Etc/", "US/", "Canada/", "Brazil/"))
 }
-
-
-def now() -> datetime:
-    fixed = os.environ.get("FIXED_TIME")
-    return datetime.fromisoformat(fixed) if fixed else datetime.now(UTC)
 
 
 def city_in(text: str) -> str:

@@ -1,7 +1,6 @@
 """A LangGraph graph that tells the time. The model picks the zone; only the clock gives a time."""
 
 import asyncio
-import os
 import re
 from typing import TypedDict
 from zoneinfo import ZoneInfo, available_timezones
@@ -12,7 +11,7 @@ from langgraph.graph import END, START, StateGraph
 from langgraph.types import interrupt
 from pydantic import BaseModel, Field, ValidationError
 
-from time_by_hand import now
+from agent_settings import Settings, now
 
 INSTRUCTION = "Call read_clock for a question about the time. For anything else, say no."
 FORMATS = {"12": "%I:%M %p", "24": "%H:%M"}
@@ -37,7 +36,11 @@ class State(TypedDict, total=False):
     refusal: str
 
 
-model = ChatGoogleGenerativeAI(model=os.environ["GEMINI_MODEL"]).bind_tools([ReadClock])
+class ModelSettings(Settings):
+    GEMINI_MODEL: str = Field(description="set to the name of a Gemini model")
+
+
+model = ChatGoogleGenerativeAI(model=ModelSettings.read().GEMINI_MODEL).bind_tools([ReadClock])
 
 
 async def understand(state: State) -> State:

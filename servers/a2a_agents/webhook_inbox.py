@@ -1,18 +1,26 @@
 """A webhook for push notifications. It accepts those that carry WEBHOOK_TOKEN."""
 
 import asyncio
-import os
 from collections import OrderedDict
 from secrets import compare_digest
 from typing import Any
 
 import uvicorn
+from pydantic import Field
 from starlette.applications import Starlette
 from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
-TOKEN = os.environ["WEBHOOK_TOKEN"].encode()
+from agent_settings import Settings
+
+
+class InboxSettings(Settings):
+    WEBHOOK_TOKEN: str = Field(description="set to the token that notifications carry")
+
+
+settings = InboxSettings.read()
+TOKEN = settings.WEBHOOK_TOKEN.encode()
 RUNNING = ("TASK_STATE_SUBMITTED", "TASK_STATE_WORKING")
 WAIT_SECONDS = 30
 KEPT_TASKS = 1000
@@ -48,4 +56,4 @@ async def wait_for_task(request: Request) -> Response:
 routes = [Route("/", receive, methods=["POST"]), Route("/wait/{task_id}", wait_for_task)]
 
 if __name__ == "__main__":
-    uvicorn.run(Starlette(routes=routes), port=int(os.environ["PORT"]), log_level="warning")
+    uvicorn.run(Starlette(routes=routes), port=settings.PORT, log_level="warning")

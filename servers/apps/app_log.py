@@ -4,9 +4,9 @@ import logging
 
 import streamlit as st
 
-from workbook import course
-from workbook.screen import printable
-from workbook.traffic.masking import mask
+from workbook.base import course
+from workbook.base.screen import printable
+from workbook.base.secrets.masking import mask
 
 OWN_LOG = "chat_app.events"
 

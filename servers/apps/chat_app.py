@@ -19,7 +19,8 @@ from starlette.middleware import Middleware
 
 from app_log import OWN_LOG
 from own_page_only import OwnPageOnly
-from workbook import course
+from workbook.base import course
+from workbook.base.settings import port_or
 
 GIVEN_TOKEN = os.environ.get("CHAT_TOKEN")
 TOKEN = GIVEN_TOKEN or secrets.token_urlsafe()
@@ -53,17 +54,10 @@ async def lifespan(app: st.App) -> AsyncIterator[None]:
     st.cache_resource.clear()  # which stops the MCP servers
 
 
-def port_setting() -> dict[str, int]:
-    if not (port := os.environ.get("PORT")):
-        return {}
-    if not (port.isdecimal() and int(port) <= 65535):
-        sys.exit(f"PORT must be a number up to 65535, not {port!r}.")
-    return {"server.port": int(port)}
-
-
 if __name__ == "__main__":
     if "GEMINI_MODEL" not in os.environ:
         sys.exit("No model is chosen. Start the app with: workbook app")
     page = Path(__file__).with_name("chat_page.py")
     app = st.App(page, middleware=[Middleware(OwnPageOnly, TOKEN)], lifespan=lifespan)
-    app.run(config=SETTINGS | port_setting())
+    port = port_or(0)
+    app.run(config=SETTINGS | ({"server.port": port} if port else {}))

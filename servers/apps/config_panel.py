@@ -5,8 +5,8 @@ from hashlib import sha256
 import streamlit as st
 
 from drawing import fault, literal, plain
-from shared_servers import Servers
-from workbook import course
+from shared_servers import SharedServers
+from workbook.base import course
 from workbook.errors import WorkbookError
 from workbook.hosts.config import Config, UnsetVariables, parse_config
 
@@ -14,7 +14,7 @@ SAMPLE = "data/configs/arithmetic_and_terminal.json"
 MOST_BLANKS = 20
 
 
-def server_list(servers: Servers) -> None:
+def server_list(servers: SharedServers) -> None:
     for row in servers.pool.status():
         failed = row["server"] in servers.pool.failures
         state = ":red-badge[down]" if failed else f":green-badge[tools: {row['tools']}]"
@@ -25,18 +25,18 @@ def server_list(servers: Servers) -> None:
         st.button("Try again", on_click=servers.retry)
 
 
-def offered_config(servers: Servers) -> tuple[str, bytes] | None:
+def offered_config(servers: SharedServers) -> tuple[str, bytes] | None:
     """The name and content of the upload, or of the sample while there are no servers."""
     key = f"upload {st.session_state.setdefault('uploads', 0)}"
     if upload := st.file_uploader("Upload an MCP config", key=key):
         return upload.name, upload.getvalue()
-    if servers.config.servers:
+    if servers.pool.config.servers:
         return None
-    sample = course.root() / SAMPLE
+    sample = course.materials() / SAMPLE
     return f"the course's sample, {sample.name}", sample.read_bytes()
 
 
-def confirm(servers: Servers, name: str, content: bytes) -> None:
+def confirm(servers: SharedServers, name: str, content: bytes) -> None:
     # The keys are this file's own, so a click or a secret meant for one file never goes to another.
     digest = sha256(content).hexdigest()
     try:
@@ -51,7 +51,7 @@ def confirm(servers: Servers, name: str, content: bytes) -> None:
             st.code(row["target"], language=None, wrap_lines=True)
         with st.container(horizontal=True):
             agreed = st.button("Start these servers", type="primary", key=f"start {digest}")
-            if servers.config.servers:
+            if servers.pool.config.servers:
                 st.button("Keep the present ones", on_click=_forget_upload)
     if agreed:
         with st.spinner("Connecting to the servers"):

@@ -5,7 +5,7 @@ import re
 import streamlit as st
 
 from transcript import Entry, Turn
-from workbook.screen import printable
+from workbook.base.screen import printable
 
 SHOWN_CHARACTERS = 20_000
 TALL = 1500

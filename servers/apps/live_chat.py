@@ -7,18 +7,19 @@ from functools import cached_property
 import background
 from app_log import log
 from saved_chats import SavedChat
-from shared_servers import Servers
+from shared_servers import SharedServers
 from transcript import Agent, Entry, Transcript, Turn
+from workbook.base.secrets.masking import mask
 from workbook.errors import WorkbookError, describe
+from workbook.gateway.advice import why_an_agent_failed
 from workbook.hosts.agent_chat import AgentChat
 from workbook.hosts.events import Status, ToolResult
 from workbook.hosts.tool_chat import ToolChat
-from workbook.traffic.masking import mask
 
 
 class LiveChat:
     def __init__(
-        self, servers: Servers, transcript: Transcript, file: SavedChat | None = None
+        self, servers: SharedServers, transcript: Transcript, file: SavedChat | None = None
     ) -> None:
         self.transcript = transcript
         self._servers = servers
@@ -30,7 +31,7 @@ class LiveChat:
     def chat(self) -> ToolChat | AgentChat:
         agent, saved = self.transcript.agent, self.transcript.chat
         if agent:
-            return AgentChat(agent.url, saved=saved)
+            return AgentChat(agent.url, saved=saved, advice=why_an_agent_failed)
         chat = ToolChat(self._servers.pool)
         if saved is not None:
             chat.restore(saved)
@@ -74,7 +75,6 @@ class LiveChat:
     async def _follow(self, turn: Turn) -> None:
         chat = self.chat
         if isinstance(chat, ToolChat):
-            chat.pool = self._servers.pool  # a new config may have been started since
             await chat.pool.refresh()
         try:
             async for event in chat.send(turn.prompt):

@@ -10,9 +10,9 @@ from uuid import uuid4
 from pydantic import ValidationError
 
 from transcript import FORMAT, Transcript
-from workbook import course
+from workbook.base import course
+from workbook.base.keeping import write_whole
 from workbook.errors import WorkbookError, describe
-from workbook.keeping import write_whole
 
 
 class SavedChat:

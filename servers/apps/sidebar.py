@@ -9,9 +9,9 @@ from config_panel import offered_config, server_list
 from drawing import fault, literal, plain
 from live_chat import LiveChat, meet
 from saved_chats import SavedChat, folder, listing
-from shared_servers import Servers
+from shared_servers import SharedServers
 from transcript import Agent, Transcript
-from workbook import course
+from workbook.base import course
 from workbook.errors import WorkbookError
 
 TOOLS, AGENT = "MCP tools", "A2A agent"
@@ -23,7 +23,7 @@ def current_chat() -> LiveChat | None:
     return chat
 
 
-def sidebar(servers: Servers) -> tuple[str, bytes] | None:
+def sidebar(servers: SharedServers) -> tuple[str, bytes] | None:
     """Returns a config that waits to be confirmed, if there is one."""
     if "chats" not in st.session_state:
         _open_tab(servers)
@@ -35,12 +35,12 @@ def sidebar(servers: Servers) -> tuple[str, bytes] | None:
         _agent_form(servers)
     _conversations(servers)
     if st.toggle("Show the log"):
-        entries = servers.config.servers.values()
+        entries = servers.pool.config.servers.values()
         log_panel([entry.name for entry in entries if entry.transport == "stdio"])
     return offered
 
 
-def _open_tab(servers: Servers) -> None:
+def _open_tab(servers: SharedServers) -> None:
     st.session_state.chats = {}
     _begin(servers, None)
     if url := os.environ.get("CHAT_AGENT"):
@@ -48,7 +48,7 @@ def _open_tab(servers: Servers) -> None:
         _meet(servers, url)
 
 
-def _agent_form(servers: Servers) -> None:
+def _agent_form(servers: SharedServers) -> None:
     with st.form("agent", border=False):
         url = st.text_input("The agent's URL", os.environ.get("CHAT_AGENT", ""))
         if st.form_submit_button("Connect"):
@@ -58,7 +58,7 @@ def _agent_form(servers: Servers) -> None:
         plain(agent.description)
 
 
-def _conversations(servers: Servers) -> None:
+def _conversations(servers: SharedServers) -> None:
     if chat := current_chat():
         st.button("New conversation", on_click=_begin, args=(servers, chat.transcript.agent))
     titles, faults = listing()
@@ -77,18 +77,18 @@ def _conversations(servers: Servers) -> None:
         fault(text)
 
 
-def _meet(servers: Servers, url: str) -> None:
+def _meet(servers: SharedServers, url: str) -> None:
     try:
         st.session_state.chats[AGENT] = LiveChat(servers, Transcript(agent=meet(url)))
     except WorkbookError as error:
         fault(str(error))
 
 
-def _begin(servers: Servers, agent: Agent | None) -> None:
+def _begin(servers: SharedServers, agent: Agent | None) -> None:
     _show(LiveChat(servers, Transcript(agent=agent)))
 
 
-def _load(servers: Servers) -> None:
+def _load(servers: SharedServers) -> None:
     path, st.session_state.chosen = st.session_state.chosen, None
     if path:
         file = SavedChat(path)

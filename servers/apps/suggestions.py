@@ -4,7 +4,7 @@ import os
 from functools import cache
 
 from transcript import Transcript
-from workbook import course
+from workbook.base import course
 from workbook.gateway.choice import RECORDED_TIME
 from workbook.gateway.recordings import Recordings
 from workbook.hosts.tool_chat import INSTRUCTION
@@ -29,7 +29,9 @@ def suggestions(transcript: Transcript, tools: list[str]) -> list[str]:
 @cache
 def _recorded_prompts(tools: tuple[str, ...]) -> list[list[str]]:
     """The prompts, in order, of each conversation that was recorded with these tools."""
-    recorded = (each.conversation for each in Recordings(course.root() / "data" / "recordings"))
+    recorded = (
+        each.conversation for each in Recordings(course.materials() / "data" / "recordings")
+    )
     return sorted(
         [
             part["text"]

@@ -4,7 +4,6 @@ The MCP SDK supplies /authorize and /token, and checks PKCE. This file decides w
 and signs the tokens. Its key and its records are in memory, and end with the process.
 """
 
-import os
 import secrets
 import time
 from html import escape
@@ -31,6 +30,8 @@ from starlette.middleware.trustedhost import TrustedHostMiddleware
 from starlette.requests import Request
 from starlette.responses import HTMLResponse, JSONResponse, RedirectResponse, Response
 from starlette.routing import Route
+
+from workbook.base.settings import port_or
 
 USERS = {
     "ada": {"terminal", "arithmetic", "notes", "tasks"},
@@ -230,5 +231,5 @@ def create_app(url: str) -> Starlette:
 
 
 if __name__ == "__main__":
-    port = int(os.environ.get("PORT", "9000"))
+    port = port_or(9000)
     uvicorn.run(create_app(f"http://127.0.0.1:{port}"), host="127.0.0.1", port=port)

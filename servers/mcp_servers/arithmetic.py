@@ -11,7 +11,7 @@ from mcp.server.mcpserver import MCPServer
 from mcp.server.mcpserver.exceptions import ToolError
 from pydantic import BaseModel, Field
 
-from serving import command_line, serve
+from serving import command_line, oauth_options, serve
 
 Number = Annotated[float, Field(allow_inf_nan=False)]
 
@@ -66,4 +66,5 @@ if __name__ == "__main__":
     options = parser.parse_args()
     if unknown := [name for name in options.operations if name not in OPERATIONS]:
         parser.error(f"{unknown[0]!r} is not one of {', '.join(OPERATIONS)}")
-    serve(build(options.operations or OPERATIONS), options.transport, stateless=True)
+    server = build(options.operations or OPERATIONS, **oauth_options("arithmetic"))
+    serve(server, options.transport, stateless=True)

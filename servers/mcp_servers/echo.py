@@ -2,9 +2,9 @@
 
 from mcp.server.mcpserver import MCPServer
 
-from serving import command_line, serve
+from serving import command_line, oauth_options, serve
 
-server = MCPServer("echo")
+server = MCPServer("echo", **oauth_options("echo"))
 
 
 @server.tool()

@@ -6,29 +6,21 @@ that a token needs, and defaults to the server's name.
 
 import asyncio
 import logging
-import os
 import sys
+from typing import Any
 
 import httpx2
 import jwt
-from mcp.server.auth.middleware.auth_context import AuthContextMiddleware
-from mcp.server.auth.middleware.bearer_auth import BearerAuthBackend, RequireAuthMiddleware
 from mcp.server.auth.provider import AccessToken
-from mcp.server.auth.routes import build_resource_metadata_url, create_protected_resource_routes
-from pydantic import AnyHttpUrl, ConfigDict, TypeAdapter
-from starlette.middleware.authentication import AuthenticationMiddleware
-from starlette.routing import Route, Router
-from starlette.types import ASGIApp, Receive, Scope, Send
-
-# Clients compare issuers as text, so no slash may be added.
-EXACT_URL = TypeAdapter(AnyHttpUrl, config=ConfigDict(url_preserve_empty_path=True))
+from mcp.server.auth.settings import AuthSettings
 
 
 class JwtVerifier:
     """Accepts a token that this issuer signed, for this audience, and that has not expired."""
 
     def __init__(self, issuer: str, audience: str) -> None:
-        self.issuer, self.audience = issuer, audience
+        self.issuer = issuer
+        self.audience = [audience.rstrip("/") + end for end in ("", "/")]
         self.keys = jwt.PyJWKClient(keys_url(issuer), timeout=10, cooldown_duration=1)
 
     async def verify_token(self, token: str) -> AccessToken | None:
@@ -62,22 +54,10 @@ def keys_url(issuer: str) -> str:
         sys.exit(f"OAUTH_ISSUER names no authorization server: {url} gave {error!r}")
 
 
-def require_oauth(app: ASGIApp, name: str, url: str) -> ASGIApp:
-    """Refuse every request that has no token for `url`, except for /health and the metadata."""
-    issuer, needed = os.environ["OAUTH_ISSUER"], [os.environ.get("OAUTH_SCOPE") or name]
-    backend = BearerAuthBackend(JwtVerifier(issuer, audience=url))
-    resource = EXACT_URL.validate_python(url)
-    refusing = RequireAuthMiddleware(
-        app, needed, build_resource_metadata_url(resource), scopes_supported=needed
+def protected(issuer: str, url: str, scope: str) -> dict[str, Any]:
+    """Options for MCPServer, with which the SDK refuses a request that has no token for `url`."""
+    auth = {"issuer_url": issuer, "resource_server_url": url, "required_scopes": [scope]}
+    auth_settings = AuthSettings.model_validate(
+        auth | {"scopes_supported": [scope], "validate_token_resource": False}  # the verifier does
     )
-    public = create_protected_resource_routes(resource, [EXACT_URL.validate_python(issuer)], needed)
-    router = Router(
-        [*public, Route("/health", app, methods=["GET"])],
-        redirect_slashes=False,
-        default=AuthenticationMiddleware(AuthContextMiddleware(refusing), backend),
-    )
-
-    async def guarded(scope: Scope, receive: Receive, send: Send) -> None:
-        await (app if scope["type"] == "lifespan" else router)(scope, receive, send)
-
-    return guarded
+    return {"token_verifier": JwtVerifier(issuer, audience=url), "auth": auth_settings}

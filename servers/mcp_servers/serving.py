@@ -1,24 +1,17 @@
-"""Run an MCP server on the transport that its command line names.
-
-Over HTTP, the environment says how:
-
-HOST, PORT      where to listen: 127.0.0.1 and 8000 unless set
-MCP_TOKEN       a bearer token that every request must carry, except GET /health
-ALLOWED_HOSTS   the names, besides loopback's, by which clients reach it, with commas between
-OAUTH_ISSUER    in place of MCP_TOKEN: the authorization server whose tokens are accepted
-PUBLIC_URL      with OAUTH_ISSUER: the address that clients use, if it is not HOST and PORT
-"""
+"""Run an MCP server on the transport that its command line names. `Settings` has the rest."""
 
 import argparse
-import os
 import secrets
 import sys
 from collections.abc import Mapping, Sequence
+from typing import Any, Self
 
 import uvicorn
 from mcp.server.mcpserver import MCPServer
 from mcp.server.transport_security import TransportSecurityMiddleware, TransportSecuritySettings
 from mcp.types import INVALID_REQUEST
+from pydantic import Field, ValidationError
+from pydantic_settings import BaseSettings
 from sse_starlette.sse import AppStatus
 from starlette.applications import Starlette
 from starlette.exceptions import HTTPException
@@ -27,10 +20,35 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse, PlainTextResponse, Response
 from starlette.types import ASGIApp, Receive, Scope, Send
 
+lazy from oauth_guard import protected
+
 LOOPBACK = ("127.0.0.1", "localhost", "::1")
 HEALTH = "/health"
-SHORTEST_TOKEN = 16
 GRACE_SECONDS = 8  # Docker and Cloud Run send SIGKILL 10 s after SIGTERM
+
+
+class Settings(BaseSettings, case_sensitive=True, str_strip_whitespace=True):
+    """From the environment. A bad value ends the server, and says what would do."""
+
+    HOST: str = "127.0.0.1"
+    PORT: int = Field(default=8000, ge=0, le=65535, description="a number up to 65535")
+    MCP_TOKEN: str | None = Field(
+        default=None, min_length=16, description="16 characters or more, random"
+    )
+    ALLOWED_HOSTS: str = Field(
+        default="", pattern="^[^/*]*$", description="host names, with commas"
+    )
+    OAUTH_ISSUER: str = ""  # in place of MCP_TOKEN: whose tokens are accepted
+    OAUTH_SCOPE: str = ""
+    PUBLIC_URL: str = ""  # with OAUTH_ISSUER: the address that clients use
+
+    @classmethod
+    def read(cls) -> Self:
+        try:
+            return cls()
+        except ValidationError as error:
+            name = str(error.errors()[0]["loc"][0])
+            sys.exit(f"{name} must be {cls.model_fields[name].description}.")
 
 
 def command_line(description: str | None) -> argparse.ArgumentParser:
@@ -39,6 +57,17 @@ def command_line(description: str | None) -> argparse.ArgumentParser:
     )
     parser.add_argument("--transport", choices=["stdio", "sse", "streamable-http"], default="stdio")
     return parser
+
+
+def oauth_options(name: str) -> dict[str, Any]:
+    """`token_verifier` and `auth` for the MCPServer of this name, if OAUTH_ISSUER is set."""
+    settings = Settings.read()
+    if not settings.OAUTH_ISSUER:
+        return {}
+    base = (settings.PUBLIC_URL or f"http://{settings.HOST}:{settings.PORT}").rstrip("/")
+    transport = command_line(None).parse_known_args()[0].transport
+    url = base + ("/sse" if transport == "sse" else "/mcp")
+    return protected(settings.OAUTH_ISSUER, url, settings.OAUTH_SCOPE or name)
 
 
 def serve(
@@ -52,31 +81,28 @@ def serve(
     if transport == "stdio":
         return server.run()
     host, port = address(server)
-    app: ASGIApp = http_app(server, transport, stateless=stateless, middleware=middleware)
-    if os.environ.get("OAUTH_ISSUER"):
-        from oauth_guard import require_oauth
-
-        base = (os.environ.get("PUBLIC_URL") or f"http://{host}:{port}").rstrip("/")
-        app = require_oauth(app, server.name, base + ("/sse" if transport == "sse" else "/mcp"))
+    if Settings.read().OAUTH_ISSUER and not server.settings.auth:
+        sys.exit(
+            "OAUTH_ISSUER is set, so make the server by MCPServer(name, **oauth_options(name))."
+        )
+    app = http_app(server, transport, stateless=stateless, middleware=middleware)
     if stateless:  # every stream is then a call in progress, so SIGTERM should let it finish
-        AppStatus.enable_automatic_graceful_drain = False
+        AppStatus.disable_automatic_graceful_drain()
     uvicorn.run(app, host=host, port=port, timeout_graceful_shutdown=GRACE_SECONDS)
 
 
 def address(server: MCPServer) -> tuple[str, int]:
     """Where to listen. Only a server that checks its callers may be reached from elsewhere."""
-    host, port = os.environ.get("HOST", "127.0.0.1"), os.environ.get("PORT", "8000")
-    has_oauth = os.environ.get("OAUTH_ISSUER") or server.settings.auth
-    if has_oauth and required_token():
+    settings = Settings.read()
+    has_oauth = settings.OAUTH_ISSUER or server.settings.auth
+    if has_oauth and settings.MCP_TOKEN:
         sys.exit("Unset MCP_TOKEN: this server uses OAuth, and a request has one bearer token.")
-    if host not in LOOPBACK and not (has_oauth or required_token()):
+    if settings.HOST not in LOOPBACK and not (has_oauth or settings.MCP_TOKEN):
         sys.exit(
-            f"Refusing to serve on {host}: anyone who can reach it could call these tools. "
-            "Set MCP_TOKEN, or leave HOST unset."
+            f"Refusing to serve on {settings.HOST}: anyone who can reach it could call these "
+            "tools. Set MCP_TOKEN, or leave HOST unset."
         )
-    if not (port.isdecimal() and int(port) <= 65535):
-        sys.exit(f"PORT must be a number up to 65535, not {port!r}.")
-    return host, int(port)
+    return settings.HOST, settings.PORT
 
 
 def http_app(
@@ -104,28 +130,18 @@ def http_app(
     for status in (404, 405):
         app.add_exception_handler(status, give_directions)
     app.add_route(HEALTH, lambda request: PlainTextResponse("ok"))
-    app.user_middleware[:0] = [Middleware(Guard, hosts, required_token()), *middleware]
+    token = Settings.read().MCP_TOKEN
+    app.user_middleware[:0] = [Middleware(HostAndTokenCheck, hosts, token), *middleware]
     return app
 
 
 def allowed_hosts() -> TransportSecuritySettings:
     """Left to itself, the SDK checks Host and Origin only while it listens on loopback."""
-    public = os.environ.get("ALLOWED_HOSTS", "").replace(",", " ").split()
-    if wrong := [name for name in public if "/" in name or "*" in name]:
-        sys.exit(f"ALLOWED_HOSTS takes host names, such as mcp.example.com, not {wrong[0]}")
+    public = Settings.read().ALLOWED_HOSTS.replace(",", " ").split()
     names = ["127.0.0.1", "localhost", "[::1]", *public]
     hosts = [name + port for name in names for port in ("", ":*")]
     origins = [f"{scheme}://{host}" for scheme in ("http", "https") for host in hosts]
     return TransportSecuritySettings(allowed_hosts=hosts, allowed_origins=origins)
-
-
-def required_token() -> str | None:
-    if "MCP_TOKEN" not in os.environ:
-        return None
-    token = os.environ["MCP_TOKEN"].strip()  # a secret read from a file often ends in a newline
-    if len(token) < SHORTEST_TOKEN:
-        sys.exit(f"MCP_TOKEN must have {SHORTEST_TOKEN} characters or more, chosen at random.")
-    return token
 
 
 def carries_token(request: Request, token: str) -> bool:
@@ -140,7 +156,7 @@ def refusal(status: int, reason: str, headers: Mapping[str, str] | None = None) 
     return JSONResponse({"jsonrpc": "2.0", "id": None, "error": error}, status, headers)
 
 
-class Guard:
+class HostAndTokenCheck:
     """Turn away a request with a foreign Host or Origin, or without the token."""
 
     def __init__(self, app: ASGIApp, hosts: TransportSecuritySettings, token: str | None) -> None:

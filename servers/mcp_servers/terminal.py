@@ -6,30 +6,28 @@ TERMINAL_WORKSPACE names the folder, and TERMINAL_TIMEOUT the seconds that a com
 import os
 import shutil
 import sys
-from contextlib import suppress
 from pathlib import Path
 
 from bashkit import Bash
 from mcp.server.mcpserver import MCPServer
 from mcp.server.mcpserver.exceptions import ToolError
+from pydantic import Field
 
 import real_shell
-from serving import command_line, serve
+from serving import Settings, command_line, oauth_options, serve
 
 
-def time_limit() -> float:
-    setting = os.environ.get("TERMINAL_TIMEOUT", "10")
-    with suppress(ValueError):
-        if 0 < float(setting) <= 3600:
-            return float(setting)
-    sys.exit(f"TERMINAL_TIMEOUT must be a number of seconds, above 0 and up to 3600: {setting!r}")
+class TerminalSettings(Settings):
+    TERMINAL_TIMEOUT: float = Field(
+        10, gt=0, le=3600, description="seconds, above 0 and up to 3600"
+    )
 
 
-TIMEOUT_SECONDS = time_limit()
+TIMEOUT_SECONDS = TerminalSettings.read().TERMINAL_TIMEOUT
 OUTPUT_CHARACTERS = 10_000
 TOO_SLOW = f"Stopped after {TIMEOUT_SECONDS:g} s, the limit in TERMINAL_TIMEOUT."
 
-server = MCPServer("terminal")
+server = MCPServer("terminal", **oauth_options("terminal"))
 use_real_shell = False
 
 

@@ -4,7 +4,6 @@ POST /v1/traces takes OTLP over HTTP, as uncompressed protobuf. GET /spans gives
 JSON, and GET /spans?trace=ID those of one trace.
 """
 
-import os
 from collections import deque
 from collections.abc import Iterable, Iterator
 from typing import Any
@@ -20,6 +19,8 @@ from starlette.middleware.trustedhost import TrustedHostMiddleware
 from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
+
+from workbook.base.settings import port_or
 
 KEPT_SPANS = 20_000
 BATCH_BYTES = 4_000_000
@@ -86,4 +87,4 @@ app = Starlette(
 )
 
 if __name__ == "__main__":
-    uvicorn.run(app, host="127.0.0.1", port=int(os.environ.get("PORT", "4318")), access_log=False)
+    uvicorn.run(app, host="127.0.0.1", port=port_or(4318), access_log=False)

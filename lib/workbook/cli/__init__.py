@@ -6,9 +6,10 @@ import sys
 from importlib import import_module
 from pathlib import Path
 
-from workbook import proxies
-from workbook.course import storage_advice
+from workbook.base import proxies
+from workbook.base.course import storage_advice
 from workbook.errors import WorkbookError, first_cause
+from workbook.processes.entry import adopt_this_process
 
 
 def parser() -> argparse.ArgumentParser:
@@ -75,6 +76,7 @@ def main() -> None:
         arguments["jupyter_options"] = extra
     elif extra:
         parser().error(f"unrecognized arguments: {' '.join(extra)}")
+    adopt_this_process()
     os.environ.update(proxies.variables(os.environ))
     try:
         sys.exit(import_module(f"workbook.cli.{command}").main(**arguments))

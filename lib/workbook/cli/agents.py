@@ -6,8 +6,8 @@ from pathlib import Path
 from rich.console import Console
 from rich.table import Column, Table
 
+from workbook.base.screen import printable
 from workbook.hosts.discovery import discover, read_registry, usable_interfaces
-from workbook.screen import printable
 
 
 def main(registry: Path) -> int:

@@ -1,8 +1,8 @@
 """`workbook app`: the Streamlit chat, with the chosen model."""
 
-from workbook import course
+from workbook.base import course
 from workbook.cli import run
 
 
 def main() -> None:
-    run.main(str(course.root() / "servers" / "apps" / "chat_app.py"), [])
+    run.main(str(course.materials() / "servers" / "apps" / "chat_app.py"), [])

@@ -6,8 +6,10 @@ import signal
 import time
 from contextlib import suppress
 
-from workbook import capstone, course, processes
-from workbook.lesson import setup
+from workbook import capstone
+from workbook.base import course
+from workbook.notebook.lesson import setup
+from workbook.processes import launching
 from workbook.traffic import capture
 
 
@@ -24,7 +26,7 @@ def main() -> None:
             print(_welcome(running), flush=True)
             _report_ends(running)
     finally:
-        for part in processes.launched.values():
+        for part in launching.launched.values():
             part.kill()
     print("\nStopped.")
 

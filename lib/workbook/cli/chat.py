@@ -9,12 +9,19 @@ from contextlib import ExitStack, suppress
 from functools import partial
 from pathlib import Path
 
+from workbook.base.screen import say
 from workbook.errors import WorkbookError
 from workbook.gateway.conversation import Conversation, Part
 from workbook.gateway.you import desk
 from workbook.gateway.you.seats import Terminal, You
 from workbook.hosts.events import Artifact, Chat, Event, Status, Text, ToolCall, ToolResult
-from workbook.screen import say
+lazy from workbook.cli.tools import ctrl_c_exits, log_to_file, report_failures
+lazy from workbook.gateway.advice import why_an_agent_failed
+lazy from workbook.gateway.choice import use_or_share_model
+lazy from workbook.hosts.agent_chat import AgentChat
+lazy from workbook.hosts.config import load_config
+lazy from workbook.hosts.servers import ServerPool
+lazy from workbook.hosts.tool_chat import ToolChat
 
 SHOWN_CHARACTERS = 1000
 QUIT = ("quit", "exit", "/quit", "/exit")
@@ -45,12 +52,6 @@ def main(config: Path | None, agent: str | None) -> int:
 
 
 def _with_tools(config: Path, runner: asyncio.Runner, closing: ExitStack) -> Chat:
-    from workbook.cli.tools import ctrl_c_exits, log_to_file, report_failures
-    from workbook.gateway.choice import use_or_share_model
-    from workbook.hosts.config import load_config
-    from workbook.hosts.servers import ServerPool
-    from workbook.hosts.tool_chat import ToolChat
-
     pool = ServerPool(load_config(config))
     log_to_file()
     say(f"Model: {use_or_share_model()}", "dim", aside=True)
@@ -70,9 +71,7 @@ def _with_tools(config: Path, runner: asyncio.Runner, closing: ExitStack) -> Cha
 
 
 def _with_agent(url: str | None, runner: asyncio.Runner) -> Chat:
-    from workbook.hosts.agent_chat import AgentChat
-
-    chat = AgentChat(url or "")
+    chat = AgentChat(url or "", advice=why_an_agent_failed)
     card = runner.run(chat.card())
     say(f"Talking to {card.name}: {card.description}", "dim", aside=True)
     return chat

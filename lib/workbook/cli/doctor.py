@@ -8,7 +8,8 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from workbook import containers, course, versions
+from workbook import containers
+from workbook.base import course, versions
 from workbook.errors import WorkbookError
 from workbook.gateway.choice import read_choice
 lazy from workbook.gateway.local import extra, weights

@@ -2,9 +2,10 @@
 
 from itertools import count
 
-from workbook import course, layout
+from workbook.base import course
+from workbook.base.keeping import write_whole
+from workbook.cli.delivery import layout
 from workbook.errors import WorkbookError
-from workbook.keeping import write_whole
 
 
 def main(lesson: str) -> None:

@@ -4,7 +4,8 @@ import os
 import sys
 from pathlib import Path
 
-from workbook import course, layout
+from workbook.base import course
+from workbook.cli.delivery import layout
 
 DEFAULT_FOLDER = Path("mcp-a2a-course")
 UNLISTED = (".[!e]*", ".e[!n]*", "__pycache__", "*.py[co]", "*~")  # every hidden file but .env
@@ -13,7 +14,7 @@ UNLISTED = (".[!e]*", ".e[!n]*", "__pycache__", "*.py[co]", "*~")  # every hidde
 def main(folder: Path | None, jupyter_options: list[str]) -> None:
     from jupyterlab.labapp import LabApp
 
-    from workbook.kernel_ports import claim_for_kernels
+    from workbook.processes.kernel_ports import claim_for_kernels
 
     if folder is None:
         folder = course.marked_folder(Path.cwd()) or layout.checkout() or DEFAULT_FOLDER

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from workbook import layout
+from workbook.cli.delivery import layout
 
 
 def main(folder: Path) -> None:

@@ -5,12 +5,12 @@ from statistics import median
 
 lazy from google import genai
 
+from workbook.base.screen import say
 from workbook.errors import WorkbookError
 from workbook.gateway.advice import advice_for
 from workbook.gateway.choice import read_choice, shared_gateway, use_model
 from workbook.gateway.options import VALUES
 from workbook.gateway.switching import switch
-from workbook.screen import say
 lazy from workbook.gateway.tryout.run import attempt, trials
 
 

@@ -3,7 +3,8 @@
 from rich.console import Console
 from rich.table import Table
 
-from workbook import course, progress
+from workbook.base import course
+from workbook.checking import progress
 
 
 def main() -> None:

@@ -3,14 +3,16 @@
 import os
 import sys
 
-from workbook import course, guard, runner
+from workbook.base import course
 from workbook.gateway.choice import use_or_share_model
+from workbook.processes import guard, server_main
 
 
 def main(script: str, args: list[str]) -> None:
     """The script runs in this very process, so nothing is left however the command ends."""
     path = course.find(script)
-    os.environ["WORKBOOK_COURSE"] = str(course.root())
+    if folder := course.found():
+        os.environ["WORKBOOK_COURSE"] = str(folder)
     print(f"Model: {use_or_share_model()}", file=sys.stderr)  # stdout may be the protocol
     guard.protect_this_process()
-    runner.run_as_main(str(path), args)
+    server_main.run_as_main(str(path), args)

@@ -9,10 +9,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from workbook import course
+from workbook.base import course
+from workbook.base.screen import say
 from workbook.hosts.config import load_config
 from workbook.hosts.servers import PooledTool, ServerPool
-from workbook.screen import say
 
 SUMMARY_LENGTH = 100
 

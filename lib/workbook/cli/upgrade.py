@@ -1,6 +1,7 @@
 """`workbook upgrade`: bring a clone up to date, and keep the learner's edits."""
 
-from workbook import clone, course
+from workbook.base import course
+from workbook.cli.delivery import clone
 from workbook.errors import WorkbookError
 
 

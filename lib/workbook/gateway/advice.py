@@ -6,10 +6,11 @@ from typing import Any
 
 lazy import httpx
 
+from workbook.base.secrets.masking import mask
 from workbook.errors import first_cause
-from workbook.gateway.core import SHARED
+from workbook.gateway.misses import MISS
 from workbook.gateway.providers.endpoint import Endpoint
-from workbook.traffic.masking import mask
+from workbook.gateway.server import SHARED
 
 
 def advice_for(error: BaseException) -> str | None:
@@ -24,6 +25,12 @@ def advice_for(error: BaseException) -> str | None:
     if cause.status == "GATEWAY":
         return mask(str(cause.message))
     return str(Endpoint("gemini", "", "Gemini").refusal(cause.code, str(cause.message)))
+
+
+async def why_an_agent_failed(error: Exception, since: int) -> str | None:
+    """Our agents pass a miss on. For others we ask the gateway, if they share ours."""
+    _, found, rest = str(error).partition(MISS)
+    return found + rest or await first_failure(since)
 
 
 async def first_failure(since: int) -> str | None:

@@ -4,19 +4,21 @@ import os
 import threading
 from functools import cache
 
-from workbook import course, proxies
+from workbook.base import course, proxies
+from workbook.base.gemini import DEFAULT_MODEL
+from workbook.base.secrets import known_secrets
 from workbook.gateway import dot_env
 from workbook.gateway.connecting import live_model
-from workbook.gateway.core import SHARED, Gateway
-from workbook.gateway.options import DEFAULT_GEMINI, VERTEX, Choice, choice_in
+from workbook.gateway.options import VERTEX, Choice, choice_in
 from workbook.gateway.recordings import Recordings
-from workbook.traffic import known_secrets
+from workbook.gateway.server import SHARED, Gateway
+from workbook.processes.entry import adopt_this_process
 
 RECORDED_TIME = "2027-01-15T09:30:00+00:00"
 THINKING_SECONDS = "3600"  # for which an agent may be silent while a person is its model
 
 _replaced: dict[str, tuple[str | None, str | None]] = {}  # name: (the learner's value, ours)
-_names_given = {DEFAULT_GEMINI}
+_names_given = {DEFAULT_MODEL}
 _changing = threading.RLock()
 _last_read: tuple[object, ...] = ()
 
@@ -42,6 +44,7 @@ def read_choice() -> Choice:
 def use_model() -> Choice:
     """Make this process, and those that it launches, use the chosen model."""
     global _last_read
+    adopt_this_process()
     with _changing:
         stamp, choice, gateway = dot_env.stamp(), read_choice(), shared_gateway()
         route(gateway, choice)
@@ -89,7 +92,7 @@ def route(gateway: Gateway, choice: Choice) -> None:
     gateway.record = choice.settings.get("WORKBOOK_RECORD") == "1" and gateway.live is not None
     gateway.record &= choice.kind != "you"  # a recording is a model's
     replays = gateway.record or choice.replays
-    gateway.recordings = Recordings(course.root() / "data" / "recordings") if replays else None
+    gateway.recordings = Recordings(course.materials() / "data" / "recordings") if replays else None
 
 
 def own_variables() -> dict[str, str | None]:

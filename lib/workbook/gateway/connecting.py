@@ -1,6 +1,6 @@
 """Make the live model that a choice names. Each is imported only when it is chosen."""
 
-from workbook import proxies
+from workbook.base import proxies
 from workbook.errors import WorkbookError
 from workbook.gateway.conversation import Model
 from workbook.gateway.options import Choice

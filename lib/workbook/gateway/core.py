@@ -1,7 +1,6 @@
 """Answer a request from the recordings, from a live model, or from both."""
 
 import re
-import secrets
 import sys
 import time
 from collections import deque
@@ -10,7 +9,8 @@ from contextlib import suppress
 from itertools import chain
 from typing import Any, NamedTuple
 
-from workbook import course
+from workbook.base import course
+from workbook.base.gemini import LONGEST_WAIT, RETRIES
 from workbook.errors import WorkbookError
 from workbook.gateway import misses
 from workbook.gateway.conversation import (
@@ -28,12 +28,7 @@ from workbook.gateway.conversation import (
     reply_of,
 )
 from workbook.gateway.recordings import Recording, Recordings
-from workbook.gateway.server import serve
 lazy from workbook.gateway.providers.gemini_api import GeminiAPI
-
-SHARED = "WORKBOOK_GATEWAY"  # set for the processes that a gateway's owner starts
-RETRIES = 3
-LONGEST_WAIT = 65.0  # a per-minute quota is worth waiting for, and a daily one is not
 
 
 class Failure(NamedTuple):
@@ -42,14 +37,14 @@ class Failure(NamedTuple):
     message: str
 
 
-class Gateway:
-    """Gemini's API at `url`, for clients that give one of `keys`. It serves from a thread.
+class Answerer:
+    """Chooses who answers a request.
 
     With `recordings` it replays what it can. It asks `live` or `google` for the rest, and with
     `record` it keeps those replies. A `stand_in` goes before them all.
     """
 
-    def __init__(self, live: Model | None = None, live_name: str = "a scripted double") -> None:
+    def __init__(self, live: Model | None, live_name: str) -> None:
         self.live = live
         self.live_name = live_name
         self.google: GeminiAPI | None = None
@@ -60,14 +55,6 @@ class Gateway:
         self.tell: Callable[[str], object] = lambda text: print(text, file=sys.stderr, flush=True)
         self.failures: deque[Failure] = deque(maxlen=100)
         self.replayed: deque[str] = deque(maxlen=1000)
-        self.key = "placeholder-" + secrets.token_hex(16)
-        self.keys = {self.key}
-        self._server = serve(self)
-        self.url = f"http://127.0.0.1:{self._server.server_port}"
-
-    def variables(self) -> dict[str, str]:
-        """The environment that sends Gemini's clients here."""
-        return {"GOOGLE_GEMINI_BASE_URL": self.url, "GOOGLE_API_KEY": self.key, SHARED: self.url}
 
     def replies(self, path: str, request: dict[str, Any], waits: bool = True) -> Iterator[Reply]:
         """The reply, or each piece of a streamed one."""
@@ -86,10 +73,6 @@ class Gateway:
     def first_failure(self, since: int) -> str | None:
         """The first after a reading of `time.perf_counter_ns`, whichever process met it."""
         return next((each.message for each in list(self.failures) if each.when >= since), None)
-
-    def close(self) -> None:
-        self._server.shutdown()
-        self._server.server_close()
 
     def _after_rate_limits(
         self, path: str, request: dict[str, Any], retries: int

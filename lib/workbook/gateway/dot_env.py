@@ -9,12 +9,12 @@ from pathlib import Path
 from dotenv import dotenv_values, set_key
 from dotenv.parser import parse_stream
 
-from workbook import course
+from workbook.base import course
 from workbook.errors import WorkbookError
 
 
 def path() -> Path:
-    return course.root() / ".env"
+    return course.home() / ".env"
 
 
 def read() -> dict[str, str]:

@@ -4,10 +4,10 @@ from difflib import get_close_matches
 from pathlib import Path
 from typing import NamedTuple
 
+from workbook.base.gemini import DEFAULT_MODEL
+from workbook.base.secrets.masking import mask
 from workbook.errors import WorkbookError
-from workbook.traffic.masking import mask
 
-DEFAULT_GEMINI = "gemini-flash-latest"
 VALUES = (
     "replay, you, local, local:FILE.gguf, gemini, gemini:NAME, openai:NAME, anthropic:NAME "
     "or ollama:NAME"
@@ -52,7 +52,7 @@ class Choice(NamedTuple):
     @property
     def gemini_name(self) -> str:
         """What Gemini's clients are told to ask for."""
-        return (self.kind == "gemini" and self.name.removeprefix("models/")) or DEFAULT_GEMINI
+        return (self.kind == "gemini" and self.name.removeprefix("models/")) or DEFAULT_MODEL
 
     @property
     def replays(self) -> bool:

@@ -8,8 +8,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from workbook.base.keeping import write_whole
 from workbook.gateway.conversation import Conversation, Part
-from workbook.keeping import write_whole
 
 FORMAT = 1
 CHANGES_EVERY_RUN = re.compile(

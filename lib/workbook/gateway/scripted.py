@@ -6,7 +6,7 @@ from typing import Any, Self
 lazy from google import genai
 
 from workbook.gateway.conversation import Conversation, Model, Part
-from workbook.gateway.core import Gateway
+from workbook.gateway.server import Gateway
 
 Reply = str | Part | list[Part] | Model
 

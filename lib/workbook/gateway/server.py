@@ -12,16 +12,37 @@ from contextlib import suppress
 from http.client import responses
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from itertools import chain
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from workbook.gateway.conversation import GatewayError, Reply, joined
+from workbook.gateway.conversation import GatewayError, Model, Reply, joined
+from workbook.gateway.core import Answerer
 from workbook.traffic import capture
 from workbook.traffic.messages import MODEL
 
-if TYPE_CHECKING:
-    from workbook.gateway.core import Gateway
-
+SHARED = "WORKBOOK_GATEWAY"  # set for the processes that a gateway's owner starts
 LARGEST_REQUEST = 20_000_000
+FOR_THE_USER = {"@type": "type.googleapis.com/google.rpc.LocalizedMessage", "locale": "en"}
+
+
+class Gateway(Answerer):
+    """Gemini's API at `url`, for clients that give one of `keys`. It serves from a thread."""
+
+    def __init__(self, live: Model | None = None, live_name: str = "a scripted double") -> None:
+        super().__init__(live, live_name)
+        self.key = "placeholder-" + secrets.token_hex(16)
+        self.keys = {self.key}
+        self._server = _Server(("127.0.0.1", 0), _Handler)
+        self._server.gateway = self
+        self.url = f"http://127.0.0.1:{self._server.server_port}"
+        threading.Thread(target=self._server.serve_forever, args=[0.05], daemon=True).start()
+
+    def variables(self) -> dict[str, str]:
+        """The environment that sends Gemini's clients here."""
+        return {"GOOGLE_GEMINI_BASE_URL": self.url, "GOOGLE_API_KEY": self.key, SHARED: self.url}
+
+    def close(self) -> None:
+        self._server.shutdown()
+        self._server.server_close()
 
 
 class _Server(ThreadingHTTPServer):
@@ -31,13 +52,6 @@ class _Server(ThreadingHTTPServer):
     def server_bind(self) -> None:
         socketserver.TCPServer.server_bind(self)  # skips a host name look-up that can take seconds
         self.server_port = self.socket.getsockname()[1]
-
-
-def serve(gateway: Gateway) -> ThreadingHTTPServer:
-    server = _Server(("127.0.0.1", 0), _Handler)
-    server.gateway = gateway
-    threading.Thread(target=server.serve_forever, args=[0.05], daemon=True).start()
-    return server
 
 
 class _Handler(BaseHTTPRequestHandler):
@@ -121,7 +135,9 @@ class _Handler(BaseHTTPRequestHandler):
         self.wfile.write(f"data: {json.dumps(value)}\r\n\r\n".encode())
 
     def _fail(self, error: GatewayError) -> None:
-        body = {"error": {"code": error.status, "message": str(error), "status": "GATEWAY"}}
+        said = {"message": str(error)}
+        details = [FOR_THE_USER | said]  # Google's mark of words that an agent may pass on
+        body = {"error": {"code": error.status, **said, "status": "GATEWAY", "details": details}}
         self._capture(error.status, body)
         if self._streaming:
             return self._event(body)

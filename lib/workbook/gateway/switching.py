@@ -6,14 +6,14 @@ import sys
 import time
 from contextlib import closing
 
-from workbook import proxies
+from workbook.base import proxies
+from workbook.base.secrets import known_secrets
 from workbook.errors import WorkbookError
 from workbook.gateway import choice, dot_env
 from workbook.gateway.conversation import GatewayError
-from workbook.gateway.core import Gateway
 from workbook.gateway.local import extra
 from workbook.gateway.options import KEYS, Choice, KeyNeeded, choice_in
-from workbook.traffic import known_secrets
+from workbook.gateway.server import Gateway
 
 KEY_TRIES = 3
 # With a tool, because every lesson offers some, and not every model takes them.

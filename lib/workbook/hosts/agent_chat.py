@@ -1,7 +1,7 @@
 """A conversation with the A2A agent at a URL."""
 
 import time
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import aclosing
 from dataclasses import asdict
 from typing import Any
@@ -10,8 +10,6 @@ from a2a.types import AgentCard
 from pydantic import TypeAdapter, ValidationError
 
 from workbook.errors import WorkbookError
-from workbook.gateway.advice import first_failure
-from workbook.gateway.misses import MISS
 from workbook.hosts.agent_http import Headers
 from workbook.hosts.agent_replies import Thread
 from workbook.hosts.connector import Connector
@@ -19,17 +17,24 @@ from workbook.hosts.discovery import fetch_card
 from workbook.hosts.events import Event
 
 FORMAT = 1
+Advice = Callable[[Exception, int], Awaitable[str | None]]
+"""Better words for a failure, given it and the `time.perf_counter_ns` of the message."""
 
 
 class AgentChat:
     """It holds no connection, so there is nothing to close and any event loop can use it."""
 
     def __init__(
-        self, url: str, headers: Headers | None = None, saved: dict[str, Any] | None = None
+        self,
+        url: str,
+        headers: Headers | None = None,
+        saved: dict[str, Any] | None = None,
+        *,
+        advice: Advice | None = None,
     ) -> None:
         self.url = url
         self.thread = Thread() if saved is None else _restore(saved)
-        self._headers = headers
+        self._headers, self._advice = headers, advice
         self._connector: Connector | None = None
 
     async def card(self) -> AgentCard:
@@ -43,10 +48,8 @@ class AgentChat:
                 async for event in events:
                     yield event
         except WorkbookError as error:
-            # Our agents pass a miss on. For others we ask the gateway, if they share ours.
-            _, found, rest = str(error).partition(MISS)
-            if miss := found + rest or await first_failure(started):
-                raise WorkbookError(miss) from None
+            if self._advice and (cause := await self._advice(error, started)):
+                raise WorkbookError(cause) from None
             raise
 
     def save(self) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""How agents are reached: the HTTP client, and the limits that the environment can change."""
+"""The HTTP client by which agents are reached."""
 
 import ssl
 from collections.abc import Mapping
@@ -6,19 +6,9 @@ from functools import cache
 
 import httpx
 
-from workbook.hosts.settings import number_setting
-from workbook.proxies import is_loopback
-
-CARD_TIMEOUT = "WORKBOOK_CARD_TIMEOUT"
-AGENT_TIMEOUT = "WORKBOOK_AGENT_TIMEOUT"
-MAX_DEPTH = "WORKBOOK_MAX_DEPTH"
-DEFAULTS = {CARD_TIMEOUT: 10, AGENT_TIMEOUT: 300, MAX_DEPTH: 4}
+from workbook.base.proxies import is_loopback
 
 Headers = Mapping[str, str]
-
-
-def limit(name: str) -> float:
-    return number_setting(name, DEFAULTS[name])
 
 
 def client_for(url: str, headers: Headers | None = None) -> httpx.AsyncClient:

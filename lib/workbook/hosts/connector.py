@@ -20,14 +20,15 @@ from a2a.utils.errors import A2AError, TaskNotFoundError
 from google.protobuf.json_format import MessageToDict, ParseError
 
 from workbook.errors import WorkbookError
-from workbook.hosts.agent_http import AGENT_TIMEOUT, Headers, client_for, limit
+from workbook.hosts.agent_http import Headers, client_for
 from workbook.hosts.agent_replies import BUSY, WAITING, Reply, Thread
 from workbook.hosts.discovery import BINDINGS, connection_fault, usable_interfaces
 from workbook.hosts.events import Event
+from workbook.hosts.limits import Limits
 
 CHAIN = "delegatedBy"
 """The key, in a message's metadata, of the list of agents that the request has passed through."""
-PATIENCE_A_HOP = 0.8  # each hop waits less, so the agent nearest a silent one is first to name it
+TIMEOUT_FACTOR = 0.8  # each hop waits less, so the agent nearest a silent one is first to name it
 CANCEL_SECONDS = 2.0
 
 
@@ -47,7 +48,7 @@ class Connector:
         message.context_id, message.task_id = thread.context_id, thread.task_id
         if chain:
             message.metadata[CHAIN] = list(chain)
-        seconds = limit(AGENT_TIMEOUT) * PATIENCE_A_HOP ** len(chain)
+        seconds = Limits.read().WORKBOOK_AGENT_TIMEOUT * TIMEOUT_FACTOR ** len(chain)
         reply = Reply(thread)
 
         async with client_for(self.url, self._headers) as http:
@@ -67,7 +68,9 @@ class Connector:
                 reply.finish()
                 if not isinstance(error, TimeoutError):
                     raise
-                cause = f"said nothing for {seconds:g} s. To wait longer, set {AGENT_TIMEOUT}."
+                cause = (
+                    f"said nothing for {seconds:g} s. To wait longer, set WORKBOOK_AGENT_TIMEOUT."
+                )
                 raise self._error(cause) from None
             except (A2AError, ParseError, ValueError) as error:
                 raise self._error(_explain(error, reply)) from None

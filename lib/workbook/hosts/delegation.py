@@ -8,11 +8,12 @@ from pathlib import Path
 from a2a.types import AgentCard
 
 from workbook.errors import WorkbookError
-from workbook.hosts.agent_http import MAX_DEPTH, Headers, limit
+from workbook.hosts.agent_http import Headers
 from workbook.hosts.agent_replies import Thread
 from workbook.hosts.connector import Connector
 from workbook.hosts.discovery import Roster, Unreachable, read_registry, try_card
 from workbook.hosts.events import Event
+from workbook.hosts.limits import Limits
 
 CARD_LIFE_SECONDS = 60.0
 RETRY_FACTOR = 10  # a refused connection is tried again at once, and a silent agent seldom
@@ -52,10 +53,10 @@ class Team:
         if name not in self.connectors:
             raise WorkbookError(self.no_such_agent(name))
         chain = [*chain, self._own_name or "client"]
-        if len(chain) > (depth := limit(MAX_DEPTH)):
+        if len(chain) > (depth := Limits.read().WORKBOOK_MAX_DEPTH):
             raise WorkbookError(
                 f"Stopped after {depth:g} delegations: {' > '.join([*chain, name])}. "
-                f"If that is no circle, raise {MAX_DEPTH}."
+                "If that is no circle, raise WORKBOOK_MAX_DEPTH."
             )
         return self.connectors[name].send(text, thread, chain)
 

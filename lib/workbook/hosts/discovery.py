@@ -12,10 +12,11 @@ from a2a.client.card_resolver import parse_agent_card
 from a2a.types import AgentCard, AgentInterface
 from google.protobuf.json_format import ParseError
 
+from workbook.base.proxies import is_loopback
 from workbook.errors import WorkbookError
-from workbook.hosts.agent_http import CARD_TIMEOUT, Headers, client_for, limit
-from workbook.hosts.config_text import read_json
-from workbook.proxies import is_loopback
+from workbook.hosts.agent_http import Headers, client_for
+from workbook.hosts.lenient_json import read_json
+from workbook.hosts.limits import Limits
 
 CARD_PATH = "/.well-known/agent-card.json"
 OLD_CARD_PATH = "/.well-known/agent.json"
@@ -87,7 +88,7 @@ def base_url(pasted: str) -> str:
 
 async def fetch_card(url: str, headers: Headers | None = None) -> AgentCard:
     """The card of the agent at `url`. Raises Unreachable."""
-    base, seconds = base_url(url), limit(CARD_TIMEOUT)
+    base, seconds = base_url(url), Limits.read().WORKBOOK_CARD_TIMEOUT
     tried = base + CARD_PATH
     try:
         async with asyncio.timeout(seconds), client_for(base, headers) as http:
@@ -96,7 +97,7 @@ async def fetch_card(url: str, headers: Headers | None = None) -> AgentCard:
                 cause = f"is missing, but {OLD_CARD_PATH} is there: the agent predates A2A 0.3."
                 raise Unreachable(tried, cause)
     except TimeoutError:
-        cause = f"gave no answer in {seconds:g} s. To wait longer, set {CARD_TIMEOUT}."
+        cause = f"gave no answer in {seconds:g} s. To wait longer, set WORKBOOK_CARD_TIMEOUT."
         raise Unreachable(tried, cause) from None
     except httpx.HTTPError as error:
         raise Unreachable(tried, connection_fault(error)) from None

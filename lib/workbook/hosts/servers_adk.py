@@ -9,7 +9,7 @@ from google.adk.tools.tool_context import ToolContext
 from google.genai import types
 
 from workbook.hosts.servers import PooledTool, ServerPool
-from workbook.hosts.tool_chat import declaration, outcome
+from workbook.hosts.servers.as_functions import declaration, outcome
 
 
 class PoolToolset(BaseToolset):

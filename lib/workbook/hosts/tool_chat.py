@@ -10,14 +10,12 @@ from typing import Any
 from google import genai
 from google.genai import errors, types
 
+from workbook.base.gemini import DEFAULT_MODEL, LONGEST_WAIT, RETRIES
+from workbook.base.secrets.masking import mask
 from workbook.errors import WorkbookError, describe
-from workbook.gateway.advice import advice_for
-from workbook.gateway.conversation import GatewayError, require_whole
-from workbook.gateway.core import LONGEST_WAIT, RETRIES
-from workbook.gateway.options import DEFAULT_GEMINI
-from workbook.hosts.events import Event, Status, Text, ToolCall, ToolResult
-from workbook.hosts.servers import PooledTool, ServerPool
-from workbook.traffic.masking import mask
+from workbook.hosts.events import Event, Status, Text, ToolCall
+from workbook.hosts.servers import ServerPool
+from workbook.hosts.servers.as_functions import declaration, outcome
 
 INSTRUCTION = "You are a helpful assistant. Use a tool when one fits, then answer briefly."
 FORMAT = 1
@@ -43,7 +41,7 @@ class ToolChat:
         self.history: list[types.Content] = []
         self._instruction, self._max_turns = instruction, max_turns
         self._client = client or genai.Client()
-        self._model = model or os.environ.get("GEMINI_MODEL", DEFAULT_GEMINI)
+        self._model = model or os.environ.get("GEMINI_MODEL", DEFAULT_MODEL)
 
     async def send(self, text: str) -> AsyncGenerator[Event]:
         """If this fails or is abandoned, the history keeps it only if a tool was called."""
@@ -114,16 +112,16 @@ class ToolChat:
             except Exception as error:
                 wait = _delay_asked_for(error)
                 if wait is None or wait > LONGEST_WAIT or parts or not retries_left:
-                    said = advice_for(error) or f"The model failed: {mask(describe(error))}"
-                    raise WorkbookError(said) from None
+                    said = error.message if isinstance(error, errors.APIError) else None
+                    said = said or f"The model failed: {describe(error)}"
+                    raise WorkbookError(mask(said)) from None
             yield Status("waiting", f"The model's rate limit is reached. Waiting {wait:.0f} s.")
             await asyncio.sleep(wait)
         if not any(part.function_call or (part.text and not part.thought) for part in parts):
             raise WorkbookError(f"The model gave no answer ({ending or 'empty'}). Ask again.")
-        try:
-            require_whole(ending)
-        except GatewayError as error:
-            raise WorkbookError(str(error)) from None
+        if ending != "STOP":
+            cause = "it was cut off at its length limit" if ending == "MAX_TOKENS" else ending
+            raise WorkbookError(f"The model's answer is incomplete ({cause or 'it broke off'}).")
 
     def _settings(self) -> types.GenerateContentConfig:
         functions = [declaration(each) for each in self.pool.tools.values()]
@@ -133,19 +131,6 @@ class ToolChat:
             automatic_function_calling=types.AutomaticFunctionCallingConfig(disable=True),
             http_options=types.HttpOptions(headers={"Prefer": "wait=0"}),  # we wait, and show it
         )
-
-
-def declaration(pooled: PooledTool) -> types.FunctionDeclaration:
-    """The schema goes as JSON Schema. Gemini's own dialect, `parameters`, would lose fields."""
-    return types.FunctionDeclaration(
-        name=pooled.name,
-        description=pooled.tool.description,
-        parameters_json_schema=pooled.tool.input_schema,
-    )
-
-
-def outcome(result: ToolResult) -> dict[str, str]:
-    return {"error" if result.failed else "output": result.text}
 
 
 def _response(call: types.FunctionCall, value: dict[str, str]) -> types.Part:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from html import escape
 from typing import NamedTuple
 
-from workbook.display import GREY, NO_MATHS, Output
+from workbook.base.output import GREY, NO_MATHS, Output
 from workbook.tracing.spans import Span, loose_ends
 from workbook.traffic.diagram import COLOURS, MONO, panel
 

@@ -11,8 +11,8 @@ from functools import cache
 from json.encoder import encode_basestring_ascii
 from typing import Any, BinaryIO
 
-from workbook.traffic import known_secrets
-from workbook.traffic.masking import mask, mask_header
+from workbook.base.secrets import known_secrets
+from workbook.base.secrets.masking import mask, mask_header
 
 FOLDER = known_secrets.FOLDER
 KEPT_BYTES = 100_000

@@ -9,8 +9,8 @@ import re
 from collections.abc import Sequence
 from html import escape
 
-from workbook import course
-from workbook.display import GREY, NO_MATHS
+from workbook.base import course
+from workbook.base.output import GREY, NO_MATHS
 from workbook.traffic.capture import KEPT_BYTES
 from workbook.traffic.labels import label
 from workbook.traffic.messages import Message

@@ -6,8 +6,8 @@ from bisect import bisect_right
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from workbook import course
-from workbook.display import Output, note
+from workbook.base import course
+from workbook.base.output import Output, note
 from workbook.errors import WorkbookError
 from workbook.traffic import capture, diagram
 from workbook.traffic.messages import Message, read

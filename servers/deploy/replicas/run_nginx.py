@@ -14,6 +14,8 @@ import sys
 from contextlib import suppress
 from pathlib import Path
 
+from workbook.base.settings import port_or
+
 SETTINGS = """
 daemon off;
 master_process off;
@@ -69,7 +71,7 @@ def main() -> None:
     parser.add_argument("--cafe", type=int, nargs="+", required=True, metavar="PORT")
     parser.add_argument("--arithmetic", type=int, nargs="+", required=True, metavar="PORT")
     options = parser.parse_args()
-    port = int(os.environ.get("PORT", "8080"))
+    port = port_or(8080)
     has_socket_files = os.name != "nt"
     nginx = shutil.which("nginx") or sys.exit("nginx is not on PATH.")
 

@@ -4,16 +4,24 @@ USERS_DB names the SQLite file, and USERS_SAMPLE a JSON list of users that a new
 """
 
 import json
-import os
 import sqlite3
 import sys
 from pathlib import Path
 
 import uvicorn
+from pydantic import Field, ValidationError
+from pydantic_settings import BaseSettings
 
 from mcp_endpoint import create_app
 from user_store import UserStore
 from user_tools import CreateUser, user_tools
+
+
+class Settings(BaseSettings, case_sensitive=True, env_ignore_empty=True):
+    HOST: str = "127.0.0.1"
+    PORT: int = Field(default=8000, ge=0, le=65535)
+    USERS_DB: str = "work/users_by_hand.db"
+    USERS_SAMPLE: str | None = None
 
 
 def read_sample(path: str | None) -> list[dict[str, str]]:
@@ -33,12 +41,14 @@ def open_store(path: str, sample: list[dict[str, str]]) -> UserStore:
 
 
 def main() -> None:
-    host, port = os.environ.get("HOST", "127.0.0.1"), int(os.environ.get("PORT", "8000"))
-    if host not in ("127.0.0.1", "localhost", "::1"):
+    try:
+        settings = Settings()
+    except ValidationError:  # the others take any text
+        sys.exit("PORT must be a number up to 65535.")
+    if (host := settings.HOST) not in ("127.0.0.1", "localhost", "::1"):
         sys.exit(f"Refusing to serve on {host}: anyone who can reach it could change the users.")
-    sample = read_sample(os.environ.get("USERS_SAMPLE"))
-    store = open_store(os.environ.get("USERS_DB") or "work/users_by_hand.db", sample)
-    uvicorn.run(create_app(user_tools(store)), host=host, port=port)
+    store = open_store(settings.USERS_DB, read_sample(settings.USERS_SAMPLE))
+    uvicorn.run(create_app(user_tools(store)), host=host, port=settings.PORT)
 
 
 if __name__ == "__main__":

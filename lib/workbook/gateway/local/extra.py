@@ -10,8 +10,8 @@ from importlib.util import find_spec
 
 from packaging.requirements import Requirement
 
+from workbook.base.versions import DISTRIBUTION
 from workbook.errors import WorkbookError
-from workbook.versions import DISTRIBUTION
 
 
 def is_installed() -> bool:

@@ -9,7 +9,7 @@ from queue import SimpleQueue
 import psutil
 import xllamacpp
 
-from workbook.lifeline import follow_parent
+from workbook.processes.lifeline import follow_parent
 
 CONTEXT_TOKENS = 8192
 

@@ -9,12 +9,13 @@ from typing import Any
 
 from filelock import FileLock
 
-from workbook import course, lifeline
+from workbook.base import course
 from workbook.gateway.conversation import Conversation, CutOff, GatewayError, Part
 from workbook.gateway.local import weights
 from workbook.gateway.local.engine import Messages
 from workbook.gateway.local.planner import Planner
 from workbook.gateway.providers.endpoint import Endpoint
+from workbook.processes import lifeline
 lazy from workbook.gateway.providers.openai_api import FAILURES, client_for, failure
 
 LONGEST_ANSWER = 1024

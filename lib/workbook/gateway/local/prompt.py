@@ -121,8 +121,7 @@ def reminder(instruction: str, job: list[Part]) -> str:
     said = instruction.strip().partition("\n\n")[0]
     if len(said) > LONGEST_REMINDER:
         sentences = re.split(r"(?<=[.!?]) |\n", instruction)
-        said = [*filter(ABOUT_WORDING.search, sentences)][-1:]
-        said = "".join(said)[:LONGEST_REMINDER]
+        said = ["", *filter(ABOUT_WORDING.search, sentences)][-1][:LONGEST_REMINDER]
     lines = f"\nMy instructions: {' '.join(said.split())}" if said else ""
     last_results = {part["result"]: part.get("value") for part in job if "result" in part}
     if broken := [name for name, value in last_results.items() if failed(value)]:

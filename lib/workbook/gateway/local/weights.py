@@ -9,7 +9,7 @@ from filelock import FileLock
 from platformdirs import user_cache_path
 lazy from huggingface_hub import constants, hf_hub_download, snapshot_download
 
-from workbook import course
+from workbook.base import course
 from workbook.errors import WorkbookError, describe
 lazy from workbook.gateway.local.convert import convert
 

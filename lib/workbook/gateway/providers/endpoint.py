@@ -9,10 +9,10 @@ from functools import cached_property
 
 lazy import httpx
 
+from workbook.base.proxies import is_loopback
+from workbook.base.secrets.masking import mask
+from workbook.base.secrets.shapes import MASK
 from workbook.gateway.conversation import GatewayError
-from workbook.proxies import is_loopback
-from workbook.traffic.masking import mask
-from workbook.traffic.secret_shapes import MASK
 
 SILENCE_SECONDS = 600
 CONNECT_SECONDS = 10

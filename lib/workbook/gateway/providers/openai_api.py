@@ -8,11 +8,11 @@ import httpx2
 import openai
 from openai.types.chat import ChatCompletionChunk
 
+from workbook.base.proxies import is_loopback
 from workbook.gateway.conversation import Conversation, GatewayError, Part, as_json, require_whole
 from workbook.gateway.providers import chat_format
 from workbook.gateway.providers.endpoint import CONNECT_SECONDS, SILENCE_SECONDS, Endpoint
 from workbook.gateway.schemas import portable
-from workbook.proxies import is_loopback
 
 Request = dict[str, Any]
 ANSWER = "give_answer"

@@ -5,9 +5,9 @@ from typing import Any
 
 import zmq
 
-from workbook import course
+from workbook.base import course
+from workbook.base.screen import printable
 from workbook.gateway.conversation import GatewayError
-from workbook.screen import printable
 
 POLL_MILLISECONDS = 20
 

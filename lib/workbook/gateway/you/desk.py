@@ -9,10 +9,10 @@ from contextlib import suppress
 
 from filelock import FileLock, Timeout
 
-from workbook import course
+from workbook.base import course
+from workbook.base.keeping import write_whole
 from workbook.errors import WorkbookError
 from workbook.gateway.conversation import Conversation, GatewayError, Part
-from workbook.keeping import write_whole
 
 POLL_SECONDS = 0.03
 

@@ -6,9 +6,9 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from typing import Protocol
 
+from workbook.base.screen import printable, say
 from workbook.gateway.conversation import Conversation, GatewayError, Part
 from workbook.gateway.you import desk
-from workbook.screen import printable, say
 lazy from workbook.gateway.you.dialog import Dialog
 
 NOBODY = (

@@ -1,0 +1,1 @@
+"""Recognise credentials, and keep them out of all that is shown or saved."""

@@ -1,0 +1,1 @@
+"""Get the course into a learner's folder, and upgrade it there."""

@@ -1,0 +1,1 @@
+"""Servers as subprocesses: launching, ports, the standby, the stdio relay and the guard."""
