@@ -1,6 +1,7 @@
 """`.env`, `lesson.use` and `workbook model`."""
 
 import os
+import runpy
 import subprocess
 import sys
 
@@ -11,9 +12,9 @@ from support.kernels import lesson_kernel
 from support.openai_mock import OpenAIMock
 from support.strict_gemini import KEY, StrictGemini
 from workbook import WorkbookError
+from workbook.base import course
+from workbook.gateway import tryout
 from workbook.gateway.choice import use_model
-from workbook.gateway.tryout import run
-from workbook.gateway.tryout.world import World
 
 
 @pytest.fixture(autouse=True)
@@ -116,14 +117,14 @@ def test_a_cell_asks_for_the_key_unseen_and_the_next_cell_works(saved, gemini):
 def test_a_model_that_only_talks_passes_no_job(gemini):
     os.environ["GOOGLE_API_KEY"] = KEY
     done = workbook_model("--try")
-    needing_no_tool = sum(trial.get("route") == [] for _, trial in run.trials("held_out"))
+    needing_no_tool = sum(trial.get("route") == [] for _, trial in tryout.trials("held_out"))
     assert "jobs: 0 of 15" in done.stdout and f"routes: {needing_no_tool} of 10" in done.stdout
 
 
 def test_a_job_passes_by_what_the_tools_did_and_fails_on_an_extra_change():
-    [trial] = [trial for _, trial in run.trials("tuning") if "two desk lamps" in trial["prompt"]]
-    world = World()
+    [trial] = [trial for _, trial in tryout.trials("tuning") if "two desk lamps" in trial["prompt"]]
+    world = runpy.run_path(course.root() / "data/tryout/world.py")["World"]()
     world.place_order("P-55", 2)
-    assert run.Attempt(changes=world.changes, answer="").passes(trial)
+    assert tryout.Attempt(changes=world.changes, answer="").passes(trial)
     world.cancel_order("O-310")
-    assert not run.Attempt(changes=world.changes, answer="").passes(trial)
+    assert not tryout.Attempt(changes=world.changes, answer="").passes(trial)

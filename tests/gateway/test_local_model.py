@@ -1,6 +1,7 @@
 """The local model: its download on a mock hub, its planner on a scripted engine, and for real."""
 
 import hashlib
+import json
 import os
 import secrets
 import threading
@@ -124,6 +125,39 @@ def test_an_error_brings_a_new_plan_and_the_same_call_is_not_repeated():
     reply = Planner(engine)(talk(ASK, FIND, {"result": "find", "value": {"error": "down"}}))
     assert list(reply) == [{"text": "There is no kite."}]
     assert engine.asked[0][1].endswith("Plan:\n")
+
+
+def first_call(description, request, *pieces):
+    engine = Engine("- do it -> work\n- tell -> reply", *pieces)
+    tools = [tool("work", "value") | {"description": description}]
+    [call] = Planner(engine)(talk({"text": request}) | {"tools": tools})
+    assert not engine.pieces
+    return call["args"]["value"]
+
+
+def test_a_code_is_asked_for_again_unless_the_user_gave_it():
+    described = "Pay in a currency, such as USD."
+    assert first_call(described, "Pay in yen.", '{"value": "USD"}', 'JPY"') == "JPY"
+    assert first_call(described, "Pay in CHF.", '{"value": "CHF"}') == "CHF"
+
+
+@pytest.mark.parametrize(
+    ("written", "offered", "sent"),
+    [
+        ("echo it's > a", 'echo "it\'s" > a', 'echo "it\'s" > a'),
+        ("echo 'hi > a", "echo 'hi > a'", "echo 'hi > a"),  # which would succeed and write nothing
+    ],
+)
+def test_an_unclosed_quote_is_mended_only_if_the_command_ends_the_same(written, offered, sent):
+    arguments = json.dumps({"value": written})
+    assert first_call("Run a bash command.", "Write it.", arguments, offered) == sent
+
+
+def test_the_answer_follows_a_reminder_of_the_instruction_and_of_a_failure():
+    engine = Engine("- tell -> reply", " Non.")
+    failed = talk(ASK, FIND, {"result": "find", "value": {"error": "down"}})
+    list(Planner(engine)(failed | {"system": "Be a shop. " * 30 + "Answer in French. No jokes."}))
+    assert "instructions: Answer in French.\nThe call of find failed." in engine.asked[-1][1]
 
 
 @pytest.mark.slow

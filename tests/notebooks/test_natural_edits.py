@@ -57,4 +57,4 @@ def test_a_tool_that_raises_inside_adk_shows_its_own_error_once():
         call = "current_time('Europe/Nairobi')"
         shown = kernel.run("await answer('Nairobi?', '1')", on_question=lambda _: call)
     assert "No time zone found with key Europe/Nairobi" in shown.splitlines()[-1]
-    assert "AttributeError" not in shown and "Node execution failed" not in shown
+    assert "in current_time" in shown.splitlines()[-2] and "Traceback" not in shown

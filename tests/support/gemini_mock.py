@@ -33,21 +33,8 @@ class GeminiMock(HTTPServer):
         self.server_close()
 
 
-class _Handler(BaseHTTPRequestHandler):
-    def do_POST(self):
-        self.server.requests.append(
-            json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        )
-        reply = self.server.replies.pop(0)
-        if isinstance(reply, dict):
-            return self.answer(reply["error"]["code"], "application/json", json.dumps(reply))
-        if "stream" not in self.path:
-            return self.answer(200, "application/json", json.dumps(chunk(reply)))
-        chunks = [part if "error" in part else chunk([part]) for part in reply]
-        events = "".join(f"data: {json.dumps(each)}\r\n\r\n" for each in chunks)
-        return self.answer(200, "text/event-stream", events)
-
-    def answer(self, status, kind, body):
+class Answering(BaseHTTPRequestHandler):
+    def answer(self, status, body, kind="application/json"):
         self.send_response(status)
         self.send_header("Content-Type", kind)
         self.end_headers()
@@ -55,6 +42,21 @@ class _Handler(BaseHTTPRequestHandler):
 
     def log_message(self, *args):
         pass
+
+
+class _Handler(Answering):
+    def do_POST(self):
+        self.server.requests.append(
+            json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        )
+        reply = self.server.replies.pop(0)
+        if isinstance(reply, dict):
+            return self.answer(reply["error"]["code"], json.dumps(reply))
+        if "stream" not in self.path:
+            return self.answer(200, json.dumps(chunk(reply)))
+        chunks = [part if "error" in part else chunk([part]) for part in reply]
+        events = "".join(f"data: {json.dumps(each)}\r\n\r\n" for each in chunks)
+        return self.answer(200, events, "text/event-stream")
 
 
 def chunk(parts):

@@ -5,9 +5,9 @@ import json
 import re
 import secrets
 import threading
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from http.server import ThreadingHTTPServer
 
-from support.gemini_mock import refusal
+from support.gemini_mock import Answering, refusal
 from support.openai_mock import schema_faults
 
 KEY = "AIza-a-key-for-the-mock"
@@ -62,7 +62,7 @@ class StrictGemini(ThreadingHTTPServer):
         return base64.urlsafe_b64decode(signature) in self.signatures
 
 
-class _Handler(BaseHTTPRequestHandler):
+class _Handler(Answering):
     def do_GET(self):
         self.server.paths.append(self.path)
         self.answer(200, json.dumps({"models": [{"name": "models/gemini-mock"}]}))
@@ -87,15 +87,6 @@ class _Handler(BaseHTTPRequestHandler):
 
     def refuse(self, error):
         self.answer(error["error"]["code"], json.dumps(error))
-
-    def answer(self, status, body, kind="application/json"):
-        self.send_response(status)
-        self.send_header("Content-Type", kind)
-        self.end_headers()
-        self.wfile.write(body.encode())
-
-    def log_message(self, *args):
-        pass
 
 
 def _reply(parts, ending):

@@ -11,7 +11,7 @@ from workbook.gateway.advice import advice_for
 from workbook.gateway.choice import read_choice, shared_gateway, use_model
 from workbook.gateway.options import VALUES
 from workbook.gateway.switching import switch
-lazy from workbook.gateway.tryout.run import attempt, trials
+lazy from workbook.gateway.tryout import attempt, trials
 
 
 def main(name: str | None, replay: bool | None, half: str | None) -> None:

@@ -20,6 +20,7 @@ from workbook.base import course
 from workbook.base.output import note
 from workbook.base.secrets import known_secrets
 from workbook.checking import cell_names
+from workbook.checking.answer_errors import in_a_cell
 from workbook.errors import WorkbookError, first_cause
 from workbook.gateway.advice import advice_for
 from workbook.gateway.choice import follow_dot_env, shared_gateway
@@ -31,7 +32,8 @@ from workbook.notebook.display import with_private_links
 from workbook.traffic import view
 
 INTERRUPTS = (KeyboardInterrupt, asyncio.CancelledError)
-RAISES_TOO = "google_adk.google.adk.workflow"  # it logs a long traceback, then raises the error
+# These log a long traceback, and then raise the error.
+RAISES_TOO = ("google_adk.google.adk.workflow", "google_adk.google.adk.runners")
 
 _running = ""
 
@@ -93,7 +95,11 @@ def _in_plain_words(error: BaseException, trace: TracebackType) -> str | None:
     if missing and (cell := cell_names.where_defined(missing, _running)):
         return f"`{missing}` is not defined yet. First run {cell}."
     own = str(error) if isinstance(error, WorkbookError) else None
-    return _take_failure() or advice_for(error) or course.storage_advice(error) or own
+    said = _take_failure() or advice_for(error) or course.storage_advice(error) or own
+    ended_an_adk_run = type(error.__context__).__name__ == "DynamicNodeFailError"
+    if not said and ended_an_adk_run and (raised := in_a_cell(error)):
+        return f"The agent's run ended at {raised.place}\n{raised.error}"
+    return said
 
 
 def _line_in_cell(trace: TracebackType) -> int | None:

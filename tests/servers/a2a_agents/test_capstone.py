@@ -16,6 +16,7 @@ import pytest
 
 from support.staged_agents import events_of, staged, words
 from workbook import WorkbookError, capstone, launch, setup
+from workbook.gateway.advice import why_an_agent_failed
 from workbook.gateway.choice import shared_gateway
 from workbook.gateway.conversation import GatewayError
 from workbook.gateway.misses import MISS
@@ -116,11 +117,12 @@ def test_the_suggested_prompts_work_in_turn_from_another_terminal(system):
 
 async def test_the_cards_examples_are_the_recorded_prompts(system):
     card = await AgentChat(system.url).card()
-    assert list(card.skills[0].examples) == [*ROUTES, POST]
+    assert list(card.skills[0].examples) == [*ROUTES, POST] == list(capstone.REQUESTS)
 
 
 async def test_a_miss_two_hops_away_is_that_miss_and_the_chat_goes_on(system):
-    recordings, chat = shared_gateway().recordings, AgentChat(system.url)
+    recordings = shared_gateway().recordings
+    chat = AgentChat(system.url, advice=why_an_agent_failed)
     find = recordings.find
 
     def all_but_the_time_agents(talk, lesson):
@@ -128,7 +130,7 @@ async def test_a_miss_two_hops_away_is_that_miss_and_the_chat_goes_on(system):
 
     with (
         patch.object(recordings, "find", all_but_the_time_agents),
-        pytest.raises(WorkbookError, match=MISS),
+        pytest.raises(WorkbookError, match=f"^{MISS}"),
     ):
         await events_of(chat, TWO_HOPS)
     assert calls() == ROUTES[TWO_HOPS][0]

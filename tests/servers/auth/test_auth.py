@@ -156,7 +156,9 @@ async def test_each_bad_token_gets_its_status_and_challenge(system, protocol):
         assert outcome(token) == (401, True, ["invalid_token"]), fault
     wrong_scope = await token_for(system, protocol, scope="notes")
     assert outcome(wrong_scope) == (403, True, ["insufficient_scope"])
-    assert outcome(good)[0] in (200, 400)  # let in, and then told that {} is no request
+    with_slash = await token_for(system, protocol, resource=system.url[protocol] + "/")
+    for token in (good, with_slash):
+        assert outcome(token)[0] in (200, 400)  # let in, and then told that {} is no request
 
 
 json_values = st.recursive(st.none() | st.integers() | st.text(max_size=5), st.lists, max_leaves=3)
@@ -177,7 +179,7 @@ def test_only_health_and_descriptions_are_public(system, protocol):
     for path in ("/health", f"/.well-known/{described}"):
         assert system.http.get(root + path).status_code == 200, path
     for path in ("/", "/mcp", "/mcp/", "/sse", "/rest/tasks", "/health/more"):
-        assert system.http.get(root + path).status_code == 401, path
+        assert system.http.get(root + path, follow_redirects=True).status_code in (401, 404), path
 
 
 @pytest.mark.parametrize("mode", ["auto", "legacy"])

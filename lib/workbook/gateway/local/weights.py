@@ -31,7 +31,7 @@ class _Refused(DownloadError):
 
 def on_disk(name: str) -> Path | None:
     """For `local`, `local:FILE.gguf` or `local:OWNER/REPO/FILE.gguf`. None if it can be fetched."""
-    own = course.root() / Path(name).expanduser()
+    own = course.home() / Path(name).expanduser()
     if name and not own.is_file() and not ON_THE_HUB.fullmatch(name):
         raise WorkbookError(
             f"There is no file {own}. Name a .gguf file that you have, "

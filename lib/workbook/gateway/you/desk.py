@@ -42,7 +42,7 @@ async def attend(play: Callable[[Conversation], Part]) -> None:
     """Until it is cancelled. A second chat waits for the first one's answer to end."""
     try:
         folder, lock = course.private_folder(".you"), _lock()
-    except WorkbookError:  # outside a course, where no gateway could leave a turn
+    except WorkbookError:  # work/ cannot be written, so no gateway could leave a turn
         return
     try:
         while not lock.is_locked:

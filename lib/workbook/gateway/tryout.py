@@ -1,7 +1,8 @@
-"""Put one trial to a model, in an ordinary agent loop."""
+"""Put the jobs and routes of `data/tryout/` to a model, and judge them by what its tools did."""
 
 import inspect
 import re
+import runpy
 import time
 import tomllib
 from collections.abc import Callable, Iterator
@@ -13,7 +14,7 @@ from google import genai
 from google.genai import errors, types
 from pydantic import TypeAdapter, validate_call
 
-from workbook.gateway.tryout.world import World
+from workbook.base import course
 
 MOST_TURNS = 10
 HOST = (
@@ -51,13 +52,13 @@ class Attempt:
 
 def trials(half: str) -> Iterator[tuple[str, Trial]]:
     """Each trial of "tuning" or "held_out", with its kind: "jobs" or "routes"."""
-    stored = tomllib.loads(Path(__file__).with_name("trials.toml").read_text(encoding="utf-8"))
+    stored = tomllib.loads(_file("trials.toml").read_text(encoding="utf-8"))
     for kind, listed in stored[half].items():
         yield from ((kind, trial | stored["kits"][trial["kit"]]) for trial in listed)
 
 
 def attempt(client: genai.Client, model: str, trial: Trial) -> Attempt:
-    world, done = World(), Attempt()
+    world, done = runpy.run_path(str(_file("world.py")))["World"](), Attempt()
     tools = {name: getattr(world, name) for name in trial["tools"]}
     agents = trial.get("agents", {})
     roster = "\n".join(f"- {name}: {job}" for name, job in agents.items())
@@ -84,6 +85,10 @@ def attempt(client: genai.Client, model: str, trial: Trial) -> Attempt:
         history += [reply.candidates[0].content, types.UserContent(results)]
     done.changes = world.changes
     return done
+
+
+def _file(name: str) -> Path:
+    return course.materials() / "data" / "tryout" / name
 
 
 def _declare(tool: Any, agents: dict[str, str]) -> types.FunctionDeclaration:
