@@ -2,6 +2,7 @@
 
 import os
 import runpy
+import shutil
 import subprocess
 import sys
 
@@ -19,6 +20,7 @@ from workbook.gateway.choice import use_model
 
 @pytest.fixture(autouse=True)
 def saved(tmp_path):
+    shutil.copytree(course.root() / "data" / "tryout", tmp_path / "data" / "tryout")
     os.environ["WORKBOOK_COURSE"] = str(tmp_path)
     del os.environ["WORKBOOK_MODEL"]
     return tmp_path / ".env"

@@ -131,7 +131,7 @@ async def test_a_slow_tool_succeeds_and_at_the_limit_the_setting_is_named():
             assert result.failed and "0.2 s, the limit in tool_timeout" in result.text
         assert (await slow)["tool"] == "work"
     os.environ["WORKBOOK_TOOL_TIMEOUT"] = "soon"
-    with pytest.raises(WorkbookError, match="WORKBOOK_TOOL_TIMEOUT is 'soon'"):
+    with pytest.raises(WorkbookError, match="WORKBOOK_TOOL_TIMEOUT must be a number"):
         pool_of({"a": bare()})
 
 

@@ -87,7 +87,7 @@ await InMemoryRunner(LlmAgent(name="a", model=lesson.model)).run_debug("Unheard 
 def test_an_answer_that_hangs_is_stopped_and_the_kernel_lives(kernel, stuck):
     shown = kernel.run(f"""
 import asyncio, time
-from workbook.deadline import Overdue, deadline
+from workbook.base.deadline import Overdue, deadline
 try:
     async with deadline(0.1):
         {stuck}

@@ -10,7 +10,7 @@ from workbook.processes import ports
 
 NEIGHBOUR = """
 import sys
-from workbook import ports
+from workbook.processes import ports
 ports.RANGE = range(int(sys.argv[1]), int(sys.argv[1]) + 1)
 print(ports.claim())
 """

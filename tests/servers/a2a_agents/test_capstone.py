@@ -259,7 +259,7 @@ async def test_a_relaunched_servers_new_tools_are_offered(system, script, transp
 
 async def test_a_new_start_keeps_the_learners_edits_to_its_files(lesson, monkeypatch):
     async def pretend(script, *args, env):
-        server = launching.Server(Path(script).stem)
+        server = launching.LaunchedServer(Path(script).stem)
         server.port = next(numbers)
         return server
 
@@ -324,8 +324,8 @@ def test_the_greeting_suits_the_time_however_it_is_written(reply, greeting):
 
 
 def test_the_host_refuses_a_wider_address_without_sign_in(lesson, tmp_path):
-    # With this PORT it could not listen even if the guard failed.
-    env = {"HOST": "0.0.0.0", "PORT": "70000", "PUBLIC_URL": "https://host.example"}
+    # At this address, kept for documentation, it could not listen even if the guard failed.
+    env = {"HOST": "192.0.2.1", "PUBLIC_URL": "https://host.example"}
     env["AGENT_REGISTRY"] = str(tmp_path / "registry.json")
     command = [sys.executable, lesson.course / "servers" / "a2a_agents" / "host_agent.py"]
     done = subprocess.run(command, env=os.environ | env, capture_output=True, text=True)

@@ -73,7 +73,7 @@ def test_the_engine_is_the_one_that_answers_unless_one_is_named(stand_in):
         os.environ["WORKBOOK_ENGINE"] = setting
         assert containers.engine() == found
     os.environ["WORKBOOK_ENGINE"] = "rocket"
-    with pytest.raises(WorkbookError, match="WORKBOOK_ENGINE is 'rocket'"):
+    with pytest.raises(WorkbookError, match="WORKBOOK_ENGINE must be docker"):
         containers.engine()
 
 

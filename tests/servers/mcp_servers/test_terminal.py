@@ -159,4 +159,4 @@ async def test_bytes_that_are_not_text_do_no_harm(shell):
 def test_a_bad_time_limit_is_named(setting):
     os.environ["TERMINAL_TIMEOUT"] = setting
     with pytest.raises(SystemExit, match="TERMINAL_TIMEOUT must be"):
-        terminal.time_limit()
+        terminal.TerminalSettings.read()
