@@ -129,7 +129,6 @@ def _public_cause(error: Exception) -> str | None:
         return f"The model had no answer after {MOST_MODEL_CALLS} turns."
     if not isinstance(error, errors.APIError):
         return None
-    for detail in error.details.get("error", {}).get("details", []):
-        if detail.get("@type", "").endswith("LocalizedMessage"):  # by its definition, safe to show
-            return str(detail["message"])
+    if error.status and error.status == Settings.read().PUBLIC_MODEL_STATUS:
+        return str(error.message)  # no other: a provider's own words can quote the key
     return f"The model refused with {error.code} {error.status}. Check its key, name and quota."

@@ -7,7 +7,7 @@ from typing import Annotated, Self
 from pydantic import Field, ValidationError
 from pydantic_settings import BaseSettings
 
-Seconds = Annotated[float, Field(gt=0, allow_inf_nan=False, description="seconds, above 0")]
+Seconds = Annotated[float, Field(gt=0, description="seconds, above 0")]
 
 
 class Settings(BaseSettings, case_sensitive=True, env_ignore_empty=True):
@@ -24,6 +24,7 @@ class Settings(BaseSettings, case_sensitive=True, env_ignore_empty=True):
     OAUTH_SCOPE: str = "tasks"
     CARD_SIGNING_KEY: str = ""
     GEMINI_MODEL: str = ""
+    PUBLIC_MODEL_STATUS: str = ""  # callers may read the model's errors that have this status
     FIXED_TIME: datetime | None = Field(
         default=None, description="a time such as 2027-01-15T09:30:00Z"
     )

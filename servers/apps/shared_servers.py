@@ -17,6 +17,7 @@ class SharedServers:
         self.pool = ServerPool(Config("", {}, []))
 
     def use(self, config: Config) -> None:
+        self.close()  # first: a program that is started again may need what it holds
         background.start(self.pool.replace(config)).result()
         for row in self.pool.status():
             log.info("%(server)s (%(transport)s): %(state)s", row)

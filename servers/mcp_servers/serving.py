@@ -27,8 +27,20 @@ HEALTH = "/health"
 GRACE_SECONDS = 8  # Docker and Cloud Run send SIGKILL 10 s after SIGTERM
 
 
-class Settings(BaseSettings, case_sensitive=True, str_strip_whitespace=True):
+class Environment(BaseSettings, case_sensitive=True, str_strip_whitespace=True):
     """From the environment. A bad value ends the server, and says what would do."""
+
+    @classmethod
+    def read(cls) -> Self:
+        try:
+            return cls()
+        except ValidationError as error:
+            name = str(error.errors()[0]["loc"][0])
+            sys.exit(f"{name} must be {cls.model_fields[name].description}.")
+
+
+class Settings(Environment):
+    """For HTTP. On stdio they are not read."""
 
     HOST: str = "127.0.0.1"
     PORT: int = Field(default=8000, ge=0, le=65535, description="a number up to 65535")
@@ -42,14 +54,6 @@ class Settings(BaseSettings, case_sensitive=True, str_strip_whitespace=True):
     OAUTH_SCOPE: str = ""
     PUBLIC_URL: str = ""  # with OAUTH_ISSUER: the address that clients use
 
-    @classmethod
-    def read(cls) -> Self:
-        try:
-            return cls()
-        except ValidationError as error:
-            name = str(error.errors()[0]["loc"][0])
-            sys.exit(f"{name} must be {cls.model_fields[name].description}.")
-
 
 def command_line(description: str | None) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
@@ -59,13 +63,18 @@ def command_line(description: str | None) -> argparse.ArgumentParser:
     return parser
 
 
-def oauth_options(name: str) -> dict[str, Any]:
-    """`token_verifier` and `auth` for the MCPServer of this name, if OAUTH_ISSUER is set."""
-    settings = Settings.read()
-    if not settings.OAUTH_ISSUER:
+def oauth_options(name: str, transport: str | None = None) -> dict[str, Any]:
+    """`token_verifier` and `auth` for the MCPServer of this name, if OAUTH_ISSUER is set.
+
+    `transport` is the command line's, unless you give it.
+    """
+    if not transport:
+        parser = argparse.ArgumentParser(add_help=False)
+        parser.add_argument("--transport", nargs="?", default="stdio")
+        transport = parser.parse_known_args()[0].transport
+    if transport == "stdio" or not (settings := Settings.read()).OAUTH_ISSUER:
         return {}
     base = (settings.PUBLIC_URL or f"http://{settings.HOST}:{settings.PORT}").rstrip("/")
-    transport = command_line(None).parse_known_args()[0].transport
     url = base + ("/sse" if transport == "sse" else "/mcp")
     return protected(settings.OAUTH_ISSUER, url, settings.OAUTH_SCOPE or name)
 
@@ -82,9 +91,7 @@ def serve(
         return server.run()
     host, port = address(server)
     if Settings.read().OAUTH_ISSUER and not server.settings.auth:
-        sys.exit(
-            "OAUTH_ISSUER is set, so make the server by MCPServer(name, **oauth_options(name))."
-        )
+        sys.exit(f"OAUTH_ISSUER is set. Give MCPServer **oauth_options(NAME, {transport!r}).")
     app = http_app(server, transport, stateless=stateless, middleware=middleware)
     if stateless:  # every stream is then a call in progress, so SIGTERM should let it finish
         AppStatus.disable_automatic_graceful_drain()

@@ -14,10 +14,10 @@ from mcp.server.mcpserver.exceptions import ToolError
 from pydantic import Field
 
 import real_shell
-from serving import Settings, command_line, oauth_options, serve
+from serving import Environment, command_line, oauth_options, serve
 
 
-class TerminalSettings(Settings):
+class TerminalSettings(Environment):
     TERMINAL_TIMEOUT: float = Field(
         10, gt=0, le=3600, description="seconds, above 0 and up to 3600"
     )

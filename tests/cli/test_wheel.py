@@ -51,6 +51,7 @@ def test_a_lesson_runs_in_a_course_that_it_lays_out(run, tmp_path):
 
 
 def test_the_commands_work_with_no_course(run, tmp_path):
+    run("workbook", "model", "replay")
     assert "2 of 2 servers connected" in run("workbook", "tools", CONFIG)
     assert "34" in run("workbook", "chat", "--config", CONFIG, typed="What is 32 plus 2?\n")
     (tmp_path / "agents.json").write_text(json.dumps([]))

@@ -224,3 +224,15 @@ async def test_every_kind_of_result_becomes_text():
         assert "The server a failed" in await text(content="not a list")
         cut = (await pool.call("work", {"say": "é" * 200_000})).text
         assert cut == "é" * 100_000 + "\n[Result cut at 100,000 characters.]"
+
+
+async def test_the_present_servers_serve_until_a_replacement_is_ready_or_given_up():
+    async with pool_of({"old": bare("add")}) as pool:
+        config, before = pool.config, await facts(pool, "add")
+        replacing = asyncio.create_task(pool.replace(pool_of({"silent": SILENT}).config))
+        assert (await facts(pool, "add"))["pid"] == before["pid"]
+        replacing.cancel()
+        await asyncio.wait([replacing])
+        assert pool.config is config and (await facts(pool, "add"))["pid"] == before["pid"]
+        await pool.replace(pool_of({"new": bare("other")}).config)
+        assert list(pool.tools) == ["other"] and not psutil.pid_exists(before["pid"])

@@ -10,7 +10,7 @@ from workbook.base.secrets.masking import mask
 from workbook.errors import first_cause
 from workbook.gateway.misses import MISS
 from workbook.gateway.providers.endpoint import Endpoint
-from workbook.gateway.server import SHARED
+from workbook.gateway.server import SHARED, STATUS
 
 
 def advice_for(error: BaseException) -> str | None:
@@ -22,7 +22,7 @@ def advice_for(error: BaseException) -> str | None:
         cause = cause.__cause__
     if not hasattr(cause, "code"):
         return None
-    if cause.status == "GATEWAY":
+    if cause.status == STATUS:
         return mask(str(cause.message))
     return str(Endpoint("gemini", "", "Gemini").refusal(cause.code, str(cause.message)))
 

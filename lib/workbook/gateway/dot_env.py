@@ -43,6 +43,7 @@ def read() -> dict[str, str]:
 def save(values: Mapping[str, str]) -> None:
     """Every other line stays as it is."""
     try:
+        path().parent.mkdir(parents=True, exist_ok=True)
         path().touch(0o600)
         for name, value in values.items():
             set_key(path(), name, value, quote_mode="auto", follow_symlinks=True)

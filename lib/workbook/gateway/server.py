@@ -21,7 +21,7 @@ from workbook.traffic.messages import MODEL
 
 SHARED = "WORKBOOK_GATEWAY"  # set for the processes that a gateway's owner starts
 LARGEST_REQUEST = 20_000_000
-FOR_THE_USER = {"@type": "type.googleapis.com/google.rpc.LocalizedMessage", "locale": "en"}
+STATUS = "GATEWAY"  # of its own errors, which are masked and written for the learner
 
 
 class Gateway(Answerer):
@@ -38,7 +38,8 @@ class Gateway(Answerer):
 
     def variables(self) -> dict[str, str]:
         """The environment that sends Gemini's clients here."""
-        return {"GOOGLE_GEMINI_BASE_URL": self.url, "GOOGLE_API_KEY": self.key, SHARED: self.url}
+        client = {"GOOGLE_GEMINI_BASE_URL": self.url, "GOOGLE_API_KEY": self.key}
+        return client | {SHARED: self.url, "PUBLIC_MODEL_STATUS": STATUS}
 
     def close(self) -> None:
         self._server.shutdown()
@@ -135,9 +136,7 @@ class _Handler(BaseHTTPRequestHandler):
         self.wfile.write(f"data: {json.dumps(value)}\r\n\r\n".encode())
 
     def _fail(self, error: GatewayError) -> None:
-        said = {"message": str(error)}
-        details = [FOR_THE_USER | said]  # Google's mark of words that an agent may pass on
-        body = {"error": {"code": error.status, **said, "status": "GATEWAY", "details": details}}
+        body = {"error": {"code": error.status, "message": str(error), "status": STATUS}}
         self._capture(error.status, body)
         if self._streaming:
             return self._event(body)

@@ -183,6 +183,15 @@ def test_unsafe_or_malformed_settings_are_refused(listen, variables, words):
     listen.assert_not_called()
 
 
+def test_the_audience_follows_the_transport_and_stdio_reads_no_http_setting():
+    os.environ.update(OAUTH_ISSUER="https://issuer.example", PORT="9")
+    with patch("oauth_guard.keys_url", return_value="https://issuer.example/keys"):
+        auth = serving.oauth_options("mine", "sse")["auth"]
+    assert str(auth.resource_server_url) == "http://127.0.0.1:9/sse"
+    os.environ["PORT"] = "eighty"
+    assert serving.oauth_options("mine", "stdio") == {}
+
+
 def test_the_default_is_loopback_and_a_token_allows_more(listen):
     serving.serve(arithmetic.build(), "streamable-http")
     assert listen.call_args.kwargs["host"] == "127.0.0.1"

@@ -64,12 +64,16 @@ class ServerPool:
         self._replacing = asyncio.Lock()
 
     async def replace(self, config: Config) -> None:
-        """Stop the present servers and connect to these. Calls wait meanwhile."""
+        """Connect to these servers, and then stop the present ones, which serve meanwhile."""
         async with self._replacing:
-            await self.close()
-            self._links = {name: self._link_to(entry) for name, entry in config.servers.items()}
-            await self.connect()
-            self.config = config
+            spare = {name: self._link_to(entry) for name, entry in config.servers.items()}
+            try:
+                await asyncio.gather(*(link.open() for link in spare.values()))
+                self._links, spare = spare, self._links
+                self.config, self._open = config, True
+                self._name_tools()
+            finally:
+                await asyncio.gather(*(link.close() for link in spare.values()))
 
     async def connect(self) -> Self:
         """Connect to each server that is not connected. One that fails goes into `failures`."""
@@ -125,9 +129,8 @@ class ServerPool:
 
     async def call(self, name: str, arguments: dict[str, Any] | None = None) -> ToolResult:
         """Any fault of the tool or its server is a failed result, for a model to read."""
-        async with self._replacing:
-            if not self._open:
-                raise WorkbookError("This pool of servers is closed. Connect it again.")
+        if not self._open:
+            raise WorkbookError("This pool of servers is closed. Connect it again.")
         if not (found := self.tools.get(name)):
             known = ", ".join(list(self.tools)[:50]) or "none"
             return ToolResult(name, f"There is no tool {name}. The tools are: {known}.", True)
